@@ -1,0 +1,1 @@
+"""Training: data, noise layer, objectives and the loop that both architectures share."""

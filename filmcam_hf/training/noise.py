@@ -1,0 +1,124 @@
+"""The noise layer: differentiable edits at the image's own resolution.
+
+Images are ``(batch, 3, height, width)`` in 8-bit levels. Flips, turns and crops are left out: the reader undoes them
+by search, and the covers already come in every orientation.
+"""
+
+import random
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from .compression import jpeg, real_codec, straight_through
+
+Edit = Callable[[Tensor, random.Random], Tensor]
+
+
+def resize(images: Tensor, side: int) -> Tensor:
+    return F.interpolate(images, size=(side, side), mode="bicubic", antialias=True)
+
+
+def _uniform(images: Tensor, low: float, high: float) -> Tensor:
+    return images.new_empty(len(images), 1, 1, 1).uniform_(low, high)
+
+
+def brightness(images: Tensor, rng: random.Random, reach: float) -> Tensor:
+    return (images * _uniform(images, 1 - reach, 1 + reach)).clamp(0, 255)
+
+
+def contrast(images: Tensor, rng: random.Random, reach: float) -> Tensor:
+    mean = images.mean((1, 2, 3), keepdim=True)
+    return torch.lerp(mean, images, _uniform(images, 1 - reach, 1 + reach)).clamp(0, 255)
+
+
+def grey(images: Tensor, rng: random.Random) -> Tensor:
+    red, green, blue = images.split(1, dim=1)
+    return (0.299 * red + 0.587 * green + 0.114 * blue).expand_as(images)
+
+
+def colour_jiggle(images: Tensor, rng: random.Random, reach: float) -> Tensor:
+    """Change saturation, and turn hues a little."""
+    turned = images + (images.roll(1, dims=1) - images.roll(-1, dims=1)) * _uniform(images, -reach, reach) / 3
+    return torch.lerp(grey(images, rng), turned, _uniform(images, 1 - reach, 1 + reach)).clamp(0, 255)
+
+
+def _filter_rows(images: Tensor, taps: Tensor) -> Tensor:
+    padded = F.pad(images, (len(taps) // 2, len(taps) // 2, 0, 0), mode="replicate")
+    return F.conv2d(padded, (taps / taps.sum()).expand(3, 1, 1, -1), groups=3)
+
+
+def gaussian_blur(images: Tensor, rng: random.Random) -> Tensor:
+    taps = torch.exp(-((torch.arange(-5, 6, device=images.device) / rng.uniform(0.5, 2.2)) ** 2) / 2)
+    return _filter_rows(_filter_rows(images, taps).mT, taps).mT
+
+
+def motion_blur(images: Tensor, rng: random.Random) -> Tensor:
+    taps = images.new_ones(rng.choice([3, 5, 7, 9]))
+    return _filter_rows(images, taps) if rng.random() < 0.5 else _filter_rows(images.mT, taps).mT
+
+
+def sharpen(images: Tensor, rng: random.Random) -> Tensor:
+    return (images + (images - gaussian_blur(images, rng)) * _uniform(images, 0.3, 1.5)).clamp(0, 255)
+
+
+def rescale(images: Tensor, rng: random.Random) -> Tensor:
+    side = images.shape[-1]
+    return resize(resize(images, max(96, round(side * rng.uniform(0.25, 0.9)))), side)
+
+
+def gaussian_noise(images: Tensor, rng: random.Random) -> Tensor:
+    return (images + torch.randn_like(images) * _uniform(images, 2, 25)).clamp(0, 255)
+
+
+def cover_up(images: Tensor, rng: random.Random) -> Tensor:
+    """Paint over a slanted strip at one side, as borders, captions and the corners of a rotation do."""
+    axis = torch.linspace(-1, 1, images.shape[-1], device=images.device)
+    angle = _uniform(images, 0, 2 * torch.pi) if rng.random() < 0.5 else _uniform(images, 0, 4).floor() * torch.pi / 2
+    hidden = axis * angle.cos() + axis[:, None] * angle.sin() > _uniform(images, 0.3, 0.9)
+    return torch.where(hidden, _uniform(images, -200, 455).clamp(0, 255), images)
+
+
+# In the order applied, each with the share of a batch that it takes.
+EDITS: tuple[tuple[Edit, float], ...] = (
+    (partial(brightness, reach=0.6), 0.2),
+    (partial(contrast, reach=0.6), 0.12),
+    (partial(colour_jiggle, reach=0.5), 0.1),
+    (grey, 0.12),
+    (gaussian_blur, 0.1),
+    (motion_blur, 0.05),
+    (sharpen, 0.04),
+    (rescale, 0.1),
+    (cover_up, 0.08),
+    (gaussian_noise, 0.14),
+)
+# An image meets one codec at most.
+CODECS: tuple[tuple[Edit, float], ...] = (
+    (partial(jpeg, lowest=20, highest=55), 0.3),
+    (partial(jpeg, lowest=55, highest=100), 0.25),
+    (real_codec, 0.06),
+)
+
+
+def _on_share(images: Tensor, edit: Edit, start: int, count: int, rng: random.Random) -> Tensor:
+    """Edit ``count`` neighbours in the batch. Covers are independent, so that is as good as a random choice."""
+    if not len(chosen := images[start : start + count]):
+        return images
+    return torch.cat([images[:start], edit(chosen, rng), images[start + count :]])
+
+
+def damage(images: Tensor, rng: random.Random, severity: float = 1.0) -> Tensor:
+    """Edit, compress and round a batch. ``severity``, from 0 to 1, scales how many images each edit takes."""
+    batch = len(images)
+    for edit, share in EDITS:
+        count = int(share * severity * batch + rng.random())
+        images = _on_share(images, edit, rng.randint(0, batch - count), count, rng)
+    start = rng.randrange(batch // 3 + 1)
+    for codec, share in rng.sample(CODECS, len(CODECS)):
+        count = int(share * severity * batch + rng.random())
+        images = _on_share(images, codec, start, count, rng)
+        start += count
+    images = images.clamp(0, 255)
+    return straight_through(images.round(), images)
