@@ -1,0 +1,1 @@
+"""Writing a mark with the default architecture, and taking it out again."""

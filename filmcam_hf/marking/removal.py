@@ -1,0 +1,86 @@
+"""Candidates for an image without its mark, best first. The caller decodes each, and keeps the first that is clean."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from ..format.maps import LINE_SHARE, TILE, Placement, keyed_maps, lay, to_complex, to_real
+from ..images.resample import add_residual, to_canvas
+from ..keys import Key
+from ..models.features import analyse, to_rgb
+from ..models.filmcam import FilmCamEmbedder, apply_gain
+from ..reading.geometry import fft_size, pad_to
+from ..reading.pilot import power, split_bands
+from ..reading.reader import Mark
+from ..reading.view import View
+from ..reading.weighing import REGIONS, region_sums, shift_ramp, spread_regions
+from .residual import Carrier, Spectra, cell_size, data_chips
+from .strength import scale_gain
+
+EXACT_ROUNDS = 3
+# Levels by which a pure black or white value may have been moved there by the mark. Most were there already, but a
+# page of 254 is all of the other kind.
+CLIPPED_REACHES = (0, 1, 2, 255)
+ADAPTIVE_ROUNDS = 20
+QUIET_SCORE = 6.0  # standard score of the whole mark under which its pilot, a fifth of it, is lost in chance
+
+
+def exact_attempts(embedder: FilmCamEmbedder, spectra: Spectra, carrier: Carrier, mark: Mark) -> Iterator[Tensor]:
+    """Re-encode and subtract. The gain barely depends on the mark, so a few rounds find nearly every pixel."""
+    pixels, features = mark.view.pixels, mark.view.features
+    for round_ in range(EXACT_ROUNDS):
+        residual = -carrier.residual(features, embedder(features, cell_size(pixels)), spectra)
+        restored = add_residual(pixels, residual, CLIPPED_REACHES[0])
+        if round_ < EXACT_ROUNDS - 1:
+            features = analyse(to_canvas(restored, carrier.size))
+    yield restored
+    for reach in CLIPPED_REACHES[1:]:
+        previous, restored = restored, add_residual(pixels, residual, reach)
+        if torch.equal(previous, restored):
+            return
+        yield restored
+
+
+def _bands_on_canvas(embedder: FilmCamEmbedder, spectra: Spectra, key: Key, mark: Mark) -> Tensor:
+    """``(bands, 2, height, width)``: the mark as it would lie on the edited image, had the edit not weakened it."""
+    view, place = mark.view, Placement.of(key, mark.sealed)
+    tile = torch.fft.fft2(to_complex(data_chips(key, mark.sealed))) * spectra.full(TILE, TILE)
+    tile += torch.fft.fft2(to_complex(keyed_maps(key).line_tiles[place.line_set])) * LINE_SHARE**0.5
+    bands = torch.fft.ifft2(split_bands(tile * shift_ramp(mark.lock.shift, (TILE, TILE)).conj()))
+    gain = scale_gain(embedder(view.features, cell_size(view.pixels))[0], mark.frame).cpu()
+    moved = [mark.geometry.to_canvas(to_real(lay(band, (0, 0), mark.geometry.plane))) for band in bands]
+    shaped = apply_gain(pad_to(torch.stack(moved), (4 * gain.shape[1], 4 * gain.shape[2])), gain[None])
+    return torch.stack([to_complex(band) for band in pad_to(shaped, fft_size(view.size))])
+
+
+def adaptive_attempts(
+    embedder: FilmCamEmbedder, spectra: Spectra, key: Key, mark: Mark, pixels: Tensor
+) -> Iterator[Tensor]:
+    """Subtract from an edited copy as much of each colour, band and region of the mark as the edit left.
+
+    The amounts are found by bisection against the extractor, since codecs and rounding are far from linear.
+    """
+    view = mark.view
+    bands, size = _bands_on_canvas(embedder, spectra, key, mark), fft_size(view.size)
+    amounts = torch.zeros(len(bands), 2, REGIONS, REGIONS, 2)  # real and imaginary
+    steps, previous = torch.full_like(amounts, 0.3), torch.zeros_like(amounts)
+    for round_ in range(ADAPTIVE_ROUNDS):
+        # The search sees only the quick network, and reading mostly the careful one: both must end up blind.
+        scores = torch.zeros_like(amounts)
+        for evidence in (view.quick, view.careful()):
+            products = to_complex(pad_to(evidence, size)) * bands.conj()
+            scores += torch.view_as_real(region_sums(products) * (region_sums(power(products)) + 1e-12).rsqrt()) / 2
+        left = scores.sum((2, 3)).norm() / REGIONS
+        if round_ and left < QUIET_SCORE + round_ / 2:
+            attempt = pixels.clone()
+            attempt[:, *mark.view.box] = view.pixels
+            yield attempt
+        steps *= torch.where(scores * previous < 0, 0.5, 1.1)
+        amounts += steps * torch.tanh(scores / 3)
+        previous = scores
+        estimate = to_real((bands * spread_regions(torch.view_as_complex(amounts), size)).sum(0))
+        residual = to_rgb(estimate[None, :, : view.size[0], : view.size[1]]).to(pixels.device)
+        grey = pixels.shape[3] == 1 or mark.frame.luma_only
+        restored = add_residual(mark.view.pixels, -(residual.mean(1, keepdim=True) if grey else residual))
+        (view,) = View.of_batch(view.extractor, restored)

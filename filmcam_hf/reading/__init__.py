@@ -1,0 +1,1 @@
+"""Reading a mark: finding its geometry, weighing the evidence, and the verdict."""

@@ -1,0 +1,99 @@
+"""Correlating evidence with a key's pilot at every shift, and bounding the chance of the result."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..format.maps import LINE_SHARE, PILOT_SHARE, TILE, KeyedMaps, to_complex
+from .geometry import fold
+
+BAND_EDGES = (0.11, 0.16, 0.21, 0.28)  # cycles a cell; the five bands hold like shares of the mark
+
+
+@cache
+def _band_of_frequency(height: int, width: int) -> Tensor:
+    radius = torch.hypot(torch.fft.fftfreq(height)[:, None], torch.fft.fftfreq(width))
+    return torch.bucketize(radius, torch.tensor(BAND_EDGES))
+
+
+def split_bands(spectrum: Tensor) -> Tensor:
+    """``(bands, ...)`` parts of an ``fft2`` spectrum, which sum to it."""
+    band = _band_of_frequency(*spectrum.shape[-2:])
+    return torch.stack([spectrum * (band == index) for index in range(len(BAND_EDGES) + 1)])
+
+
+def power(values: Tensor) -> Tensor:
+    return values.real.square() + values.imag.square()
+
+
+def tail_bound(score: float, dimensions: int) -> float:
+    """Chernoff's bound on the chance that a vector of uncorrelated sub-Gaussian scores has this squared length."""
+    if score <= dimensions:
+        return 1.0
+    return math.exp((dimensions * (1 + math.log(score / dimensions)) - score) / 2)
+
+
+def correlate(products: Tensor) -> tuple[Tensor, Tensor]:
+    """Standard scores at every shift, and their squared length, from ``(..., 2, n, n)`` spectral products.
+
+    Luma gives one score and chroma two, so the length is the same for a negative or after a hue shift. Dividing by
+    the products' own norm makes each score sub-Gaussian over the key's phases, whatever the image.
+    """
+    spread = torch.view_as_real(products).flatten(-3).norm(dim=-1) * math.sqrt(0.5) + 1e-12
+    scores = torch.fft.ifft2(products, norm="forward")
+    luma, chroma = scores.unbind(-3)
+    weights = spread[..., None, None] ** -2
+    lengths = torch.addcmul(luma.real.square() * weights[..., 0, :, :], power(chroma), weights[..., 1, :, :])
+    return scores / spread[..., None, None], lengths
+
+
+@dataclass(frozen=True)
+class Lock:
+    """The shift at which the pilot matches best."""
+
+    score: float  # squared length of the standard scores
+    dimensions: int
+    shift: tuple[float, float]  # of the tile's corner on the plane, as (y, x)
+    luma: float  # standard scores; their signs and phase tell a negative and a hue shift
+    chroma: complex
+
+    @property
+    def chance(self) -> float:
+        """Bound on the chance of this score, at any shift, without the key's mark."""
+        return TILE * TILE * tail_bound(self.score, self.dimensions)
+
+
+def _vertex(before: float, peak: float, after: float) -> float:
+    return 0.5 * (before - after) / min(before - 2 * peak + after, -1e-9)
+
+
+class Pilot:
+    """One key's pilot as an embedder with the given ``(2, TILE, TILE)`` response writes it."""
+
+    def __init__(self, maps: KeyedMaps, response: Tensor) -> None:
+        self.maps, self.response = maps, response
+        self._templates: dict[int | None, Tensor] = {}
+
+    def template(self, line_set: int | None) -> Tensor:
+        """The spectrum of the broadband pilot, with one set of lines or none."""
+        if line_set not in self._templates:
+            amplitude = self.response * math.sqrt(PILOT_SHARE)
+            if line_set is not None:
+                amplitude = amplitude + self.maps.line_amplitudes(line_set) * math.sqrt(LINE_SHARE)
+            self._templates[line_set] = self.maps.phases * amplitude
+        return self._templates[line_set]
+
+    def lock(self, plane: Tensor, line_set: int | None = None, by_band: bool = False) -> Lock:
+        """Find the shift in ``(3, height, width)`` evidence. ``by_band`` lets each band have its own sign."""
+        products = torch.fft.fft2(to_complex(fold(plane))) * self.template(line_set).conj()
+        scores, lengths = correlate(split_bands(products) if by_band else products[None])
+        length = lengths.sum(0).numpy()
+        y, x = divmod(int(length.argmax()), TILE)
+        column, row = np.sqrt(length[[y - 1, y, (y + 1) % TILE], x]), np.sqrt(length[y, [x - 1, x, (x + 1) % TILE]])
+        luma, chroma = scores[:, :, y, x].sum(0).tolist()
+        shift = (y + _vertex(*column.tolist()), x + _vertex(*row.tolist()))
+        return Lock(float(length[y, x]), 3 * len(scores), shift, luma.real, chroma)
