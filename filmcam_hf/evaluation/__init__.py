@@ -1,0 +1,1 @@
+"""Measuring a checkpoint: quality, survival of edits, cost of attacks, and speed."""
