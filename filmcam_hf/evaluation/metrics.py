@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from statistics import NormalDist, fmean, median
+from statistics import NormalDist, fmean, median, stdev
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter
+from scipy.special import stdtrit
 from skimage.metrics import structural_similarity
 
 IDENTICAL_PSNR = 100.0  # JSON has no infinity
@@ -60,6 +61,15 @@ def interval(hits: int, trials: int) -> tuple[float, float]:
     z2 = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) ** 2
     centre, reach = hits + z2 / 2, math.sqrt(z2 * hits * (trials - hits) / trials + z2 * z2 / 4)
     return max(0.0, (centre - reach) / (trials + z2)), min(1.0, (centre + reach) / (trials + z2))
+
+
+def mean_interval(values: Iterable[float | None]) -> tuple[float, float] | None:
+    """Student's interval for a mean, at `CONFIDENCE`."""
+    known = [value for value in values if value is not None]
+    if len(known) < 2:
+        return None
+    reach = float(stdtrit(len(known) - 1, (1 + CONFIDENCE) / 2)) * stdev(known) / math.sqrt(len(known))
+    return fmean(known) - reach, fmean(known) + reach
 
 
 def mean_of(values: Iterable[float | None]) -> float | None:
