@@ -20,3 +20,10 @@ def halve(planes: Tensor) -> Tensor:
     """Average blocks of 2 x 2."""
     rows = planes[..., ::2, :] + planes[..., 1::2, :]
     return (rows[..., ::2] + rows[..., 1::2]) / 4
+
+
+def erode(planes: Tensor) -> Tensor:
+    """The least of each 3 x 3 neighbourhood."""
+    planes = F.pad(planes, (1, 1, 1, 1), mode="replicate")
+    rows = planes[..., 2:, :].minimum(planes[..., 1:-1, :]).minimum(planes[..., :-2, :])
+    return rows[..., 2:].minimum(rows[..., 1:-1]).minimum(rows[..., :-2])

@@ -134,16 +134,14 @@ def keyed_maps(key: Key) -> KeyedMaps:
 
 
 @dataclass(frozen=True)
-class Placement:
-    """The choices that follow from a sealed frame. They differ between images, so averaging finds no pattern."""
+class Variant:
+    """The choices that follow from a sealed frame, and so differ between images."""
 
-    shift: tuple[int, int]
     line_set: int
     binding_signs: Tensor  # (3, TILE, TILE)
 
     @classmethod
-    def of(cls, key: Key, sealed: bytes) -> "Placement":
-        stream = key.stream(4 + 3 * TILE * TILE // 8, LABEL, "placement", sealed)
-        bits = torch.from_numpy(np.unpackbits(np.frombuffer(stream, np.uint8, offset=4)))
-        signs = 1 - 2 * bits.float().view(3, TILE, TILE)
-        return cls((stream[0], stream[1]), int.from_bytes(stream[2:4]) % LINE_SETS, signs)
+    def of(cls, key: Key, sealed: bytes) -> "Variant":
+        stream = key.stream(2 + 3 * TILE * TILE // 8, LABEL, "variant", sealed)
+        bits = torch.from_numpy(np.unpackbits(np.frombuffer(stream, np.uint8, offset=2)))
+        return cls(int.from_bytes(stream[:2]) % LINE_SETS, bits.float().mul_(-2).add_(1).view(3, TILE, TILE))

@@ -54,14 +54,14 @@ def to_canvas(pixels: Tensor, size: tuple[int, int]) -> Tensor:
 
 
 def add_residual(pixels: Tensor, residual: Tensor, clipped_reach: int | None = None) -> Tensor:
-    """Scale a ``(batch, channels, height, width)`` residual up to ``pixels``, round it to 8-bit levels, and add it.
+    """Scale a ``(batch, 3, height, width)`` RGB residual up to ``pixels``, round it to 8-bit levels, and add it.
 
     Whole levels survive a later conversion to 8 bits. With ``clipped_reach``, pure black and white values move by no
     more than that: removal must not take back what clipping threw away.
     """
     _, height, width, channels = pixels.shape
     white = full_scale(pixels.dtype)
-    wide = _resample_rows(residual.permute(0, 3, 2, 1), width).transpose(1, 2).expand(-1, -1, -1, channels).flatten(2)
+    wide = _resample_rows(residual[:, :channels].permute(0, 3, 2, 1), width).transpose(1, 2).flatten(2)
     result = torch.empty_like(pixels)
     for target, source, weights in _strips(wide.shape[1], height, wide[:, 0].numel(), pixels.device):
         strip = pixels[:, target].float()

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..errors import EmbeddingError, MarkNotFoundError, RemovalError
 from ..format import LABEL, polar
 from ..format.frame import LEVELS, NONCE_BYTES, Frame, Payload
-from ..format.maps import TILE, Placement, canvas_size, keyed_maps
+from ..format.maps import TILE, canvas_size, keyed_maps
 from ..images.digest import pixel_digest
 from ..images.resample import add_residual, to_canvas
 from ..keys import Key
@@ -23,27 +23,32 @@ from ..reading.result import DecodeResult
 from ..reading.view import View
 from . import strength as strengths
 from .removal import adaptive_attempts, exact_attempts
-from .residual import Carrier, Spectra, cell_size
+from .residual import Carrier, Pattern, Spectra, cell_size, gain_for
 
+PLAIN_NOISE = 3.0
 CLIP_CHUNK = 8  # frames marked at once, and sampled to choose a clip's strength
 MAX_MARKS = 8  # under one key, that removal peels off one image
 
 
 @dataclass(frozen=True)
 class Covers:
-    """A batch that is ready to mark, with one entry for each image in the lists."""
+    """A batch that is ready to mark."""
 
     pixels: Tensor
     features: Features
     gain: Tensor
-    greys: list[bool]
-    snrs: list[float]
-    levels: list[int]
-    used: list[bool]  # showed this key's pilot, and may keep a trace of it
+    evidence: Tensor  # what a reader would see before marking
+    choices: list[strengths.Choice]
 
 
 def _nonce(image: Tensor, key: Key) -> bytes:
     return key.stream(NONCE_BYTES, LABEL, "nonce", pixel_digest(image))
+
+
+def _plain_evidence(features: Features) -> Tensor:
+    """Evidence without a network: detail, trusted less where there is more of it."""
+    trust = (features.energy + PLAIN_NOISE).reciprocal().repeat_interleave(2, dim=3)
+    return (features.detail.unflatten(2, (-1, 2)) * trust[:, :, :, None]).flatten(2, 3)
 
 
 class CompactScheme:
@@ -70,46 +75,66 @@ class CompactScheme:
 
     def embed(self, pixels: Tensor, key: Key, payloads: Sequence[Payload], strength: str) -> Tensor:
         covers = self._prepare(pixels, key, strength)
-        nonces = [_nonce(image, key) for image in covers.pixels]
-        fields = zip(payloads, nonces, covers.levels, covers.greys, strict=True)
-        return self._write_checked(covers, key, [Frame(*each) for each in fields])
+        frames = [
+            Frame(payload, _nonce(image, key), choice.level, choice.luma_only)
+            for payload, image, choice in zip(payloads, covers.pixels, covers.choices, strict=True)
+        ]
+        return self._write_checked(covers, key, frames)
 
     def embed_clip(self, pixels: Tensor, key: Key, payload: Payload, strength: str) -> Tensor:
         sample = self._prepare(pixels[:: -(-len(pixels) // CLIP_CHUNK)], key, strength)
-        frame = Frame(payload, _nonce(sample.pixels[0], key), max(sample.levels), all(sample.greys))
+        level, luma_only = max(c.level for c in sample.choices), all(c.luma_only for c in sample.choices)
+        frame = Frame(payload, _nonce(sample.pixels[0], key), level, luma_only)
+        shift = Pattern.of(key, frame.seal(key, self.embedder_id)).best_shift(
+            sample.evidence[0], sample.gain[0], self.spectra
+        )
         marked = torch.empty_like(pixels)
         for source, target in zip(pixels.split(CLIP_CHUNK), marked.split(CLIP_CHUNK), strict=True):
-            target[:] = self._write_checked(self._prepare(source, key, strength), key, [frame] * len(source))
+            target[:] = self._write_checked(self._prepare(source, key, strength), key, [frame] * len(source), shift)
         return marked
 
     def _prepare(self, pixels: Tensor, key: Key, strength: str) -> Covers:
         offset, size = strengths.preset_offset(strength), canvas_size(*pixels.shape[1:3])
         features = analyse(to_canvas(pixels, size))
-        used = self._shows_pilot(features, size, key)
+        evidence = _plain_evidence(features)
+        pilot = Pilot(keyed_maps(key), self.spectra.full(TILE, TILE))
+        used = [pilot.lock(plane).score > HOPELESS for plane in evidence[..., : size[0], : size[1]].cpu()]
         if any(used):
             images = zip(pixels.split(1), used, strict=True)
             pixels = torch.cat([self._cleared(image, key) if marked else image for image, marked in images])
             features = analyse(to_canvas(pixels, size))
-        gain, greys = self.embedder(features, cell_size(pixels)), strengths.is_grey(features)
-        snrs = strengths.expected_snr(features, gain, greys)
-        levels = [strengths.choose_level(snr, cell_size(pixels), offset) for snr in snrs]
-        return Covers(pixels, features, gain, greys, snrs, levels, used)
+            evidence = _plain_evidence(features)
+        gain = self.embedder(features, cell_size(pixels))
+        choices = strengths.choose(features, gain, cell_size(pixels), offset)
+        choices = [replace(choice, safe=choice.safe and not old) for choice, old in zip(choices, used, strict=True)]
+        return Covers(pixels, features, gain, evidence, choices)
 
-    def _write_checked(self, covers: Covers, key: Key, frames: Sequence[Frame]) -> Tensor:
+    def _write_checked(
+        self, covers: Covers, key: Key, frames: Sequence[Frame], shift: tuple[int, int] | None = None
+    ) -> Tensor:
         """Mark a batch. Where there is any doubt, read the mark back, and strengthen it until it reads."""
-        marked = self._write(covers.pixels, key, frames, covers.features, covers.gain)
-        for index, frame in enumerate(frames):
+        marked = self._write(covers, slice(None), key, frames, shift)
+        for index, (frame, choice) in enumerate(zip(frames, covers.choices, strict=True)):
             one = slice(index, index + 1)
-            if covers.used[index] or not strengths.is_safe(covers.snrs[index], frame.level):
-                while not self._reads_back(marked[one], key, frame):
-                    if frame.level == LEVELS - 1:
-                        raise EmbeddingError("The payload does not read back from this image at any strength.")
-                    frame = replace(frame, level=min(frame.level + 2, LEVELS - 1))
-                    marked[one] = self._write(covers.pixels[one], key, [frame], covers.features[one], covers.gain[one])
+            while not (choice.safe or self._reads_back(marked[one], key, frame)):
+                if frame.level == LEVELS - 1:
+                    raise EmbeddingError("The payload does not read back from this image at any strength.")
+                frame = replace(frame, level=min(frame.level + 2, LEVELS - 1))
+                marked[one] = self._write(covers, one, key, [frame], shift)
         return marked
 
-    def _write(self, pixels: Tensor, key: Key, frames: Sequence[Frame], features: Features, gain: Tensor) -> Tensor:
-        carrier = Carrier(key, frames, self.embedder_id, canvas_size(*pixels.shape[1:3]), pixels.device)
+    def _write(
+        self, covers: Covers, images: slice, key: Key, frames: Sequence[Frame], shift: tuple[int, int] | None
+    ) -> Tensor:
+        pixels, features = covers.pixels[images], covers.features[images]
+        gain = gain_for(frames, covers.gain[images], features)
+        made = {frame: Pattern.of(key, frame.seal(key, self.embedder_id)) for frame in set(frames)}
+        patterns = [made[frame] for frame in frames]
+        shifts = [
+            shift or pattern.best_shift(evidence, own_gain, self.spectra)
+            for pattern, evidence, own_gain in zip(patterns, covers.evidence[images], gain, strict=True)
+        ]
+        carrier = Carrier(patterns, shifts, canvas_size(*pixels.shape[1:3]), pixels.device)
         return add_residual(pixels, carrier.residual(features, gain, self.spectra))
 
     def _reads_back(self, pixels: Tensor, key: Key, frame: Frame) -> bool:
@@ -117,13 +142,6 @@ class CompactScheme:
         reader = Reader(key, self.embedder_id, self.spectra.full)
         found = reader.read_direct(View.of_batch(self.extractor, pixels)[0])
         return found and reader.mark is not None and reader.mark.frame == frame
-
-    def _shows_pilot(self, features: Features, size: tuple[int, int], key: Key) -> list[bool]:
-        """Whether each image may already have this key's mark, judged without a network."""
-        pilot = Pilot(keyed_maps(key), self.spectra.full(TILE, TILE))
-        trust = (features.energy + 1).reciprocal().repeat_interleave(2, dim=3)
-        evidence = (features.detail.unflatten(2, (-1, 2)) * trust[:, :, :, None]).flatten(2, 3)
-        return [pilot.lock(plane).score > HOPELESS for plane in evidence[..., : size[0], : size[1]].cpu()]
 
     def _cleared(self, pixels: Tensor, key: Key) -> Tensor:
         """Without its older mark. One too damaged to remove stays, and the new one must then be read over it."""
@@ -161,10 +179,7 @@ class CompactScheme:
         raise RemovalError("The mark was read, but it could not be removed from this copy without a detectable trace.")
 
     def _attempts(self, pixels: Tensor, key: Key, mark: Mark) -> Iterator[Tensor]:
-        shift = Placement.of(key, mark.sealed).shift
-        moved = max(abs((found - laid + 0.5) % TILE - 0.5) for found, laid in zip(mark.lock.shift, shift, strict=True))
-        same_colours = pixels.shape[3] == 3 or mark.frame.luma_only
-        if mark.geometry.homography is None and mark.view.pixels.shape == pixels.shape and moved < 0.5 and same_colours:
-            carrier = Carrier(key, [mark.frame], self.embedder_id, mark.view.size, pixels.device)
-            yield from exact_attempts(self.embedder, self.spectra, carrier, mark)
-        yield from adaptive_attempts(self.embedder, self.spectra, key, mark, pixels)
+        pattern = Pattern.of(key, mark.sealed)
+        if mark.geometry.homography is None and mark.view.pixels.shape == pixels.shape:
+            yield from exact_attempts(self.embedder, self.spectra, pattern, mark)
+        yield from adaptive_attempts(self.embedder, self.spectra, pattern, mark, pixels)

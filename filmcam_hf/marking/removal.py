@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ..format.maps import LINE_SHARE, TILE, Placement, keyed_maps, lay, to_complex, to_real
+from ..format.maps import TILE, lay, to_complex, to_real
 from ..images.resample import add_residual, to_canvas
-from ..keys import Key
 from ..models.features import analyse, to_rgb
 from ..models.filmcam import FilmCamEmbedder, apply_gain
 from ..reading.geometry import fft_size, pad_to
@@ -15,8 +14,7 @@ from ..reading.pilot import power, split_bands
 from ..reading.reader import Mark
 from ..reading.view import View
 from ..reading.weighing import REGIONS, region_sums, shift_ramp, spread_regions
-from .residual import Carrier, Spectra, cell_size, data_chips
-from .strength import scale_gain
+from .residual import Carrier, Pattern, Spectra, cell_size, gain_for
 
 EXACT_ROUNDS = 3
 # Levels by which a pure black or white value may have been moved there by the mark. Most were there already, but a
@@ -26,11 +24,13 @@ ADAPTIVE_ROUNDS = 20
 QUIET_SCORE = 6.0  # standard score of the whole mark under which its pilot, a fifth of it, is lost in chance
 
 
-def exact_attempts(embedder: FilmCamEmbedder, spectra: Spectra, carrier: Carrier, mark: Mark) -> Iterator[Tensor]:
+def exact_attempts(embedder: FilmCamEmbedder, spectra: Spectra, pattern: Pattern, mark: Mark) -> Iterator[Tensor]:
     """Re-encode and subtract. The gain barely depends on the mark, so a few rounds find nearly every pixel."""
     pixels, features = mark.view.pixels, mark.view.features
+    carrier = Carrier([pattern], [mark.lock.whole_shift], mark.view.size, pixels.device)
     for round_ in range(EXACT_ROUNDS):
-        residual = -carrier.residual(features, embedder(features, cell_size(pixels)), spectra)
+        gain = gain_for([mark.frame], embedder(features, cell_size(pixels)), features)
+        residual = carrier.residual(features, -gain, spectra)
         restored = add_residual(pixels, residual, CLIPPED_REACHES[0])
         if round_ < EXACT_ROUNDS - 1:
             features = analyse(to_canvas(restored, carrier.size))
@@ -42,27 +42,27 @@ def exact_attempts(embedder: FilmCamEmbedder, spectra: Spectra, carrier: Carrier
         yield restored
 
 
-def _bands_on_canvas(embedder: FilmCamEmbedder, spectra: Spectra, key: Key, mark: Mark) -> Tensor:
+def _bands_on_canvas(embedder: FilmCamEmbedder, spectra: Spectra, pattern: Pattern, mark: Mark) -> Tensor:
     """``(bands, 2, height, width)``: the mark as it would lie on the edited image, had the edit not weakened it."""
-    view, place = mark.view, Placement.of(key, mark.sealed)
-    tile = torch.fft.fft2(to_complex(data_chips(key, mark.sealed))) * spectra.full(TILE, TILE)
-    tile += torch.fft.fft2(to_complex(keyed_maps(key).line_tiles[place.line_set])) * LINE_SHARE**0.5
+    view = mark.view
+    tile = torch.fft.fft2(to_complex(pattern.chips)) * spectra.full(TILE, TILE)
+    tile += torch.fft.fft2(to_complex(pattern.lines))
     bands = torch.fft.ifft2(split_bands(tile * shift_ramp(mark.lock.shift, (TILE, TILE)).conj()))
-    gain = scale_gain(embedder(view.features, cell_size(view.pixels))[0], mark.frame).cpu()
+    gain = gain_for([mark.frame], embedder(view.features, cell_size(view.pixels)), view.features)[0].cpu()
     moved = [mark.geometry.to_canvas(to_real(lay(band, (0, 0), mark.geometry.plane))) for band in bands]
     shaped = apply_gain(pad_to(torch.stack(moved), (4 * gain.shape[1], 4 * gain.shape[2])), gain[None])
     return torch.stack([to_complex(band) for band in pad_to(shaped, fft_size(view.size))])
 
 
 def adaptive_attempts(
-    embedder: FilmCamEmbedder, spectra: Spectra, key: Key, mark: Mark, pixels: Tensor
+    embedder: FilmCamEmbedder, spectra: Spectra, pattern: Pattern, mark: Mark, pixels: Tensor
 ) -> Iterator[Tensor]:
     """Subtract from an edited copy as much of each colour, band and region of the mark as the edit left.
 
     The amounts are found by bisection against the extractor, since codecs and rounding are far from linear.
     """
     view = mark.view
-    bands, size = _bands_on_canvas(embedder, spectra, key, mark), fft_size(view.size)
+    bands, size = _bands_on_canvas(embedder, spectra, pattern, mark), fft_size(view.size)
     amounts = torch.zeros(len(bands), 2, REGIONS, REGIONS, 2)  # real and imaginary
     steps, previous = torch.full_like(amounts, 0.3), torch.zeros_like(amounts)
     for round_ in range(ADAPTIVE_ROUNDS):
@@ -82,5 +82,7 @@ def adaptive_attempts(
         estimate = to_real((bands * spread_regions(torch.view_as_complex(amounts), size)).sum(0))
         residual = to_rgb(estimate[None, :, : view.size[0], : view.size[1]]).to(pixels.device)
         grey = pixels.shape[3] == 1 or mark.frame.luma_only
-        restored = add_residual(mark.view.pixels, -(residual.mean(1, keepdim=True) if grey else residual))
+        restored = add_residual(
+            mark.view.pixels, -(residual.mean(1, keepdim=True).expand_as(residual) if grey else residual)
+        )
         (view,) = View.of_batch(view.extractor, restored)

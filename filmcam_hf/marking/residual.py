@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import torch
@@ -10,13 +11,13 @@ from torch import Tensor
 from ..format import polar
 from ..format.binding import coarse_structure, pair
 from ..format.frame import Frame
-from ..format.maps import BINDING_SHARE, DATA_SHARE, LINE_SHARE, PILOT_SHARE, TILE, Placement, keyed_maps, lay
+from ..format.maps import BINDING_SHARE, DATA_SHARE, LINE_SHARE, PILOT_SHARE, TILE, Variant, keyed_maps, lay
 from ..keys import Key
 from ..models.features import Features, to_rgb
 from ..models.film import FilmParameters, modulate
 from ..models.filmcam import FilmCamEmbedder, apply_gain
-from ..reading.geometry import fft_size, pad_to
-from .strength import scale_gain
+from ..reading.geometry import fft_size, fold, pad_to
+from .strength import scale_gain, texture_share
 
 
 class Spectra:
@@ -32,41 +33,72 @@ class Spectra:
         return torch.cat([half, half[..., 1:-1].flip(-1)], -1)
 
 
-def data_chips(key: Key, sealed: bytes) -> Tensor:
-    """``F_cond = gamma * F + beta``: the code's symbols spread over the tile, under keyed signs, plus the pilot."""
-    maps = keyed_maps(key)
-    symbols = torch.from_numpy(polar.encode(sealed) * math.sqrt(DATA_SHARE)).take(maps.index)
-    return modulate(symbols, FilmParameters(maps.gamma, maps.beta * math.sqrt(PILOT_SHARE)))
+@dataclass(frozen=True)
+class Pattern:
+    """The tiles of one frame's mark, each ``(channels, TILE, TILE)``. They do not depend on the picture."""
+
+    chips: Tensor
+    lines: Tensor
+    binding_signs: Tensor
+    partners: Tensor
+
+    @classmethod
+    def of(cls, key: Key, sealed: bytes) -> "Pattern":
+        maps, variant = keyed_maps(key), Variant.of(key, sealed)
+        symbols = torch.from_numpy(polar.encode(sealed) * math.sqrt(DATA_SHARE)).take(maps.index)
+        # F_cond = gamma * F + beta: the code's symbols spread over the tile, under keyed signs, plus the pilot.
+        chips = modulate(symbols, FilmParameters(maps.gamma, maps.beta * math.sqrt(PILOT_SHARE)))
+        lines = maps.line_tiles[variant.line_set] * math.sqrt(LINE_SHARE)
+        return cls(chips, lines, variant.binding_signs, maps.partners)
+
+    def best_shift(self, evidence: Tensor, gain: Tensor, spectra: Spectra) -> tuple[int, int]:
+        """The shift at which the unmarked picture's own ``evidence`` already looks most like this mark.
+
+        The best of 65,536 turns some of the picture's noise into signal, at no cost in visibility. It also differs
+        from image to image, so that the mean of many holds no pattern. Only luma counts: it is what JPEG leaves.
+        """
+        response = spectra.full(TILE, TILE)[0, :, : TILE // 2 + 1]
+        mark = torch.fft.rfft2(self.chips[0]) * response
+        height, width = 4 * gain.shape[1], 4 * gain.shape[2]
+        weighted = apply_gain(pad_to(evidence[None, :1], (height, width)), gain[None, :1])[0]
+        match = torch.fft.irfft2(torch.fft.rfft2(fold(weighted)[0].cpu()) * mark.conj())
+        return divmod(int(match.numpy().argmax()), TILE)
 
 
 class Carrier:
-    """The parts of a batch's marks that do not depend on the pictures, laid over a canvas of ``size``."""
+    """A batch's patterns, each at its shift, laid over a canvas of ``size``."""
 
     def __init__(
-        self, key: Key, frames: Sequence[Frame], embedder_id: bytes, size: tuple[int, int], device: torch.device
+        self,
+        patterns: Sequence[Pattern],
+        shifts: Sequence[tuple[int, int]],
+        size: tuple[int, int],
+        device: torch.device,
     ) -> None:
-        maps, self.frames, self.size, self.padded = keyed_maps(key), frames, size, fft_size(size)
-        laid = {}
-        for frame in dict.fromkeys(frames):  # the frames of a clip are all one
-            sealed = frame.seal(key, embedder_id)
-            place = Placement.of(key, sealed)
-            tiles = (data_chips(key, sealed), maps.line_tiles[place.line_set], place.binding_signs, maps.partners)
-            laid[frame] = [lay(tile.to(device), place.shift, self.padded) for tile in tiles]
-        self.layers = [laid[frame] for frame in frames]
+        self.size, self.padded = size, fft_size(size)
+        self.layers = [
+            [lay(tile.to(device), shift, self.padded) for tile in vars(pattern).values()]
+            for pattern, shift in zip(patterns, shifts, strict=True)
+        ]
 
     def residual(self, features: Features, gain: Tensor, spectra: Spectra) -> Tensor:
-        """``(batch, 3, *size)`` RGB in 8-bit levels, from the embedder's ``gain`` for the pictures' ``features``."""
+        """``(batch, 3, *size)`` RGB in 8-bit levels, for the pictures' ``features`` and their scaled ``gain``."""
         structure = pad_to(coarse_structure(features.colour[:, :1])[:, 0], self.padded)
-        chips, lines = gain.new_empty(len(gain), 3, *self.padded), [layer[1] for layer in self.layers]
+        chips = gain.new_empty(len(gain), 3, *self.padded)
         for index, (data, _, signs, partners) in enumerate(self.layers):
             torch.addcmul(data, signs, pair(structure[index], partners), value=BINDING_SHARE**0.5, out=chips[index])
-        shaped = torch.fft.irfft2(torch.fft.rfft2(chips) * spectra.half(*self.padded))
-        for carrier, line_layer in zip(shaped, lines, strict=True):
-            carrier.add_(line_layer, alpha=LINE_SHARE**0.5)
+        shaped = torch.fft.irfft2(torch.fft.rfft2(chips).mul_(spectra.half(*self.padded)))
+        for carrier, (_, lines, _, _) in zip(shaped, self.layers, strict=True):
+            carrier += lines
         height, width = features.detail.shape[-2:]
-        gain = torch.stack([scale_gain(each, frame) for each, frame in zip(gain, self.frames, strict=True)])
-        residual = to_rgb(apply_gain(shaped[..., :height, :width], gain))[..., : self.size[0], : self.size[1]]
-        return residual[:, :1] if all(frame.luma_only for frame in self.frames) else residual
+        return to_rgb(apply_gain(shaped[..., :height, :width], gain))[..., : self.size[0], : self.size[1]]
+
+
+def gain_for(frames: Sequence[Frame], gain: Tensor, features: Features) -> Tensor:
+    """The embedder's ``gain`` at each frame's strength."""
+    levels = torch.tensor([frame.level for frame in frames], device=gain.device)
+    luma_only = torch.tensor([frame.luma_only for frame in frames], device=gain.device)
+    return scale_gain(gain, texture_share(features), levels, luma_only)
 
 
 def cell_size(pixels: Tensor) -> float:

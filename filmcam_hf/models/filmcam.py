@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import PreTrainedModel
 
-from ..format.filters import blur, halve
+from ..format.filters import blur, erode, halve
 from .configuration import FilmCamConfig
 from .features import Features
 
@@ -129,7 +129,7 @@ class FilmCamEmbedder(FilmCamPreTrainedModel):
         """Gain in 8-bit levels, ``(batch, 3, height / 4, width / 4)``, for an image of ``scale`` pixels a cell."""
         energy = halve(features.energy)
         # Eroded, so that an edge does not lift its smooth neighbours.
-        texture = -F.max_pool2d(-energy[:, :1], 3, stride=1, padding=1)
+        texture = erode(energy[:, :1])
         # The offset is well over the mark's own energy: removal needs a gain that the mark barely moves.
         busy = (torch.cat([energy, texture], 1) + 6).log() / 2 - 2
         size = torch.full_like(texture, min(max(scale, 1.0), 4.0)).log() - 0.7

@@ -62,6 +62,10 @@ class Lock:
     chroma: complex
 
     @property
+    def whole_shift(self) -> tuple[int, int]:
+        return round(self.shift[0]), round(self.shift[1])
+
+    @property
     def chance(self) -> float:
         """Bound on the chance of this score, at any shift, without the key's mark."""
         return TILE * TILE * tail_bound(self.score, self.dimensions)

@@ -8,7 +8,7 @@ import torch
 
 from ..format import polar
 from ..format.frame import OVERHEAD, TAG_BYTES, Frame
-from ..format.maps import TILE, Placement, keyed_maps
+from ..format.maps import TILE, Variant, keyed_maps
 from ..keys import Key
 from .belonging import Belonging, judge
 from .geometry import Geometry
@@ -101,7 +101,7 @@ class Reader:
                 frame, sealed = opened
                 symbols = polar.encode(sealed)
                 sent = torch.from_numpy(symbols).take(self.maps.index) * self.maps.gamma
-                signs = Placement.of(self.key, sealed).binding_signs
+                signs = Variant.of(self.key, sealed).binding_signs
                 belonging = judge(chips, sent, signs, self.maps.partners, matched.shift, view.structure(geometry))
                 agreement = soft * symbols
                 snr = float(len(soft) * agreement.mean() ** 2 / (agreement.var() + 1e-30))

@@ -48,7 +48,7 @@ class Matched:
     def __init__(self, plane: Tensor, lock: Lock, response: Response, maps: KeyedMaps) -> None:
         self.lock, self.maps = lock, maps
         self.size = fft_size(plane.shape[1:])
-        self.shift = (round(lock.shift[0]), round(lock.shift[1]))
+        self.shift = lock.whole_shift
         fraction = (lock.shift[0] - self.shift[0], lock.shift[1] - self.shift[1])
         spectrum = torch.fft.fft2(to_complex(pad_to(plane, self.size)))
         self.spectrum = spectrum * (response(*self.size) * shift_ramp(fraction, self.size))

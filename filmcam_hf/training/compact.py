@@ -21,10 +21,12 @@ from .recipe import Recipe
 PATCH = 128  # cells a side: a quarter of the canvas, so that a crop of that size must carry the mark by itself
 ZOOMS = (1, 1, 1, 1, 1, 1, 1, 0.625, 0.8125, 1.125, 1.25, 1.5, 1.5, 2)  # how much larger the reader sees the mark
 CHIPS = 3 * 256 * 256
-KNEE = 1500.0  # SNR past which more earns little; reading fails near a third of it
+# SNRs past which more earns little. Reading fails near 500, so most of the effort goes just above that; the gentler
+# knee keeps the extractor learning on easy images.
+SHARP_KNEE, GENTLE_KNEE = 900.0, 3000.0
 QUICK_WEIGHT = 0.4
 RAMP_STEPS = 300
-MSE_BUDGET, SSIM_BUDGET = 1.15, 0.0056  # 47.5 dB, and an SSIM of 0.9944
+MSE_BUDGET, SSIM_BUDGET = 1.25, 0.006  # 47.2 dB, and an SSIM of 0.994
 SMOOTH_RMS = 0.85  # levels; a smooth block pays for anything more
 
 
@@ -61,7 +63,7 @@ def _correlation(evidence: Tensor, chips: Tensor, response: Tensor) -> Tensor:
 
 
 class CompactRecipe(Recipe):
-    sides = (128, 160, 224, 256, 256, 288, 288, 288, 384, 512, 512)
+    sides = (128, 192, 224, 256, 256, 256, 288, 288, 288, 288, 384, 512, 512)
     coverage = 0.5
     steps = 12_000
     batch_size = 48
@@ -100,8 +102,9 @@ class CompactRecipe(Recipe):
         for name, weight in (("careful", 1 - QUICK_WEIGHT), ("quick", QUICK_WEIGHT)):
             rho = _correlation(self.model.extractor(seen, name == "careful", dtype), chips, response)
             # The offset keeps a gradient, of bounded size, on images where nothing gets through.
-            snr = usable * (F.softplus(rho, beta=200) + 0.012) ** 2
-            loss = loss + weight * torch.log1p(KNEE / snr).mean()
+            snr = usable * (F.softplus(rho, beta=200) + 0.008) ** 2
+            shortfall = 0.4 * torch.log1p((SHARP_KNEE / snr) ** 2) + 0.2 * torch.log1p(GENTLE_KNEE / snr)
+            loss = loss + weight * shortfall.mean()
             figures[f"{name}_db"] = 10 * (CHIPS * rho.detach() ** 2 + 50).log10().mean()
 
         mse, ssim_loss = residual.square().mean() + 1 / 12, _ssim_loss(covers, marked - covers)
