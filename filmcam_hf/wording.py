@@ -1,7 +1,9 @@
 """Results in words, for the command line and the demo."""
 
 import json
+from typing import Any
 
+from .keyring import KeyName
 from .reading.result import DecodeResult
 
 MEANINGS = {
@@ -24,3 +26,16 @@ def describe_payload(result: DecodeResult) -> str:
 
 def payload_fields(result: DecodeResult) -> dict[str, str | None]:
     return {"text": result.text, "payload": None if result.payload is None else result.payload.hex()}
+
+
+def result_fields(result: DecodeResult, name: KeyName | None) -> dict[str, Any]:
+    """A result as JSON's types, apart from its status."""
+    return {
+        "detected": result.detected,
+        **payload_fields(result),
+        "p_value": result.p_value,
+        "binding": result.binding,
+        "key_fingerprint": result.key_fingerprint,
+        "key": name and name.source,
+        "tenant": name and name.tenant,
+    }

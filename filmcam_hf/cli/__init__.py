@@ -11,7 +11,10 @@ import typer
 
 from ..errors import FilmCamError
 from .decode import decode
+from .demo import demo
 from .embed import embed
+from .evaluate import evaluate
+from .export import export
 from .keygen import keygen
 from .remove import remove
 from .reporting import Exit, one_line, print_error
@@ -31,7 +34,7 @@ _EXTRAS = {
 
 # A traceback's locals could hold a key.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for _command in (keygen, embed, decode, remove, train):
+for _command in (keygen, embed, decode, remove, demo, train, evaluate, export):
     app.command()(_command)
 
 

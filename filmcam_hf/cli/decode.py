@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..wording import MEANINGS, describe_payload, payload_fields
+from ..wording import MEANINGS, describe_payload, result_fields
 from .options import Device, Jobs, Json, KeyFiles, Model, Paths, TenantFile, Tenants, load_keyring
 from .reporting import Exit, Outcome
 
@@ -31,15 +31,7 @@ def decode(
         report = decode_file(marker, task.source, keyring.keys)
         result = report.result
         name = keyring.name(result.key_fingerprint)
-        fields = {
-            "detected": result.detected,
-            **payload_fields(result),
-            "p_value": result.p_value,
-            "binding": result.binding,
-            "key_fingerprint": result.key_fingerprint,
-            "key": name and name.source,
-            "tenant": name and name.tenant,
-        }
+        fields = result_fields(result, name)
         detail = MEANINGS.get(result.status) or describe_payload(result)
         if name and len(keyring.keys) > 1:
             detail += f" (key {result.key_fingerprint}: {name})"
