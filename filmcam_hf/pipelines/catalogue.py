@@ -13,7 +13,7 @@ PICTURE_FIELDS = IMAGE_FIELDS | VIDEO_FIELDS
 LOOKALIKE_FIELDS = frozenset({"depth", "latent", "latents", "keyframes"})
 STATE_FIELDS = frozenset({"images", "videos"})  # in a modular pipeline, `image` and `video` are inputs
 # Decoded video that modular blocks leave in the state on their way to `videos`.
-RAW_STATE_FIELDS = frozenset({"output_chunks", "previous_output", "segment_frames"})
+RAW_STATE_FIELDS = frozenset({"out_frames", "output_chunks", "previous_output", "segment_frames"})
 
 # With output_type="pt" these return [-1, 1]. The values cannot tell: a bright picture has no negative ones.
 SIGNED_TENSORS = frozenset(
@@ -37,6 +37,8 @@ SIGNED_TENSORS = frozenset(
         "PRXPixelPipeline",
     }
 )
+# Given `vae=None` these denoise pixels. Any other pipeline then stops at latents.
+PIXELS_WITHOUT_A_VAE = frozenset({"PRXPipeline"})
 # Their `images` are the frames of a clip.
 IMAGES_ARE_FRAMES = frozenset(
     {"ShapEPipeline", "ShapEImg2ImgPipeline", "TextToVideoZeroPipeline", "TextToVideoZeroSDXLPipeline"}
@@ -58,8 +60,14 @@ def is_modular(pipe: object) -> bool:
 
 
 def works_in_pixels(pipe: object) -> bool:
-    """Whether the pipeline has no place for a decoder, so that its "latents" are pictures."""
+    """Whether the pipeline needs no decoder, so that its "latents" are pictures."""
+    if is_among(pipe, PIXELS_WITHOUT_A_VAE):
+        return vars(pipe).get("vae") is None
     return not is_modular(pipe) and _DECODERS.isdisjoint(vars(pipe))
+
+
+def returns_signed_tensors(pipe: object) -> bool:
+    return is_among(pipe, SIGNED_TENSORS) or (is_among(pipe, PIXELS_WITHOUT_A_VAE) and works_in_pixels(pipe))
 
 
 def picture_makers(pipe: object) -> list[nn.Module]:

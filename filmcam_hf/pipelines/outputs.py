@@ -32,7 +32,7 @@ def _mark_fields(
     signed = {
         name
         for name, value in pictures.items()
-        if isinstance(value, Tensor) and catalogue.is_among(pipe, catalogue.SIGNED_TENSORS)
+        if isinstance(value, Tensor) and catalogue.returns_signed_tensors(pipe)
     }
     covers = {name: to_unit_range(value) if name in signed else value for name, value in pictures.items()}
     items = [item for name, value in covers.items() for item in layouts.split(value, video[name])]
@@ -69,13 +69,14 @@ def _mark_unnamed(pipe: Any, output: Any, marking: Marking, output_type: Any) ->
     declared = catalogue.declared_fields(type(pipe))
     name = "frames" if declared & catalogue.VIDEO_FIELDS else "images"
     first, *others = output if isinstance(output, tuple) and output else (output,)
-    if isinstance(first, tuple) or (
-        declared.isdisjoint(catalogue.LOOKALIKE_FIELDS) and any(map(layouts.resembles_pictures, others))
-    ):
+    if declared.isdisjoint(catalogue.LOOKALIKE_FIELDS) and any(map(layouts.resembles_pictures, others)):
         raise UnsupportedPipelineError(
             "The pipeline returned several sets of pictures with no names. Call it with return_dict=True."
         )
-    marked = _mark_fields(pipe, {name: first}, marking, output_type, others).get(name, first)
+    if isinstance(first, tuple) and first:  # LDM3D's colour and depth
+        marked = _mark_unnamed(pipe, first, marking, output_type)
+    else:
+        marked = _mark_fields(pipe, {name: first}, marking, output_type, others).get(name, first)
     if not isinstance(output, tuple):
         return marked
     return getattr(output, "_make", tuple)([marked, *others])

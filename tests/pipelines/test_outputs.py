@@ -81,7 +81,7 @@ def test_every_output_class_is_marked_or_refused(returning, marker, key, small, 
 
 def test_catalogue_names_real_classes():
     named = catalogue.SIGNED_TENSORS | catalogue.IMAGES_ARE_FRAMES | catalogue.HIGH_DYNAMIC_RANGE
-    assert named | catalogue.NOT_FOR_PICTURES <= {name for name, _ in classes()}
+    assert named | catalogue.NOT_FOR_PICTURES | catalogue.PIXELS_WITHOUT_A_VAE <= {name for name, _ in classes()}
 
 
 @pytest.mark.parametrize(
@@ -116,6 +116,7 @@ LAYOUTS = {
     "bare list": (lambda image: [image], lambda out: out),
     "bare array": (lambda image: as_array(image)[None], lambda out: out),
     "named tuple": (lambda image: Pair([image], None), lambda out: out.images),
+    "tuple in a tuple": (lambda image: (([image], None), None), lambda out: out[0][0]),
     "one image": (lambda image: {"image": image}, lambda out: [out["image"]]),
     "layers": (lambda image: {"images": [[image.convert("RGBA")] * 2]}, lambda out: out["images"][0]),
     "list of batches": (lambda image: {"images": [as_tensor(image)[None]]}, lambda out: out["images"][0]),
@@ -134,6 +135,7 @@ def test_layout(layout, returning, marker, key, small, read):
 
 REFUSED = {
     "mesh": (lambda image: {"images": [object()]}, "pil", UnsupportedPipelineError),
+    "empty tuple": (lambda image: (), "pil", UnsupportedPipelineError),
     "nothing": (lambda image: None, "pil", UnsupportedPipelineError),
     "unknown field": (lambda image: {"pictures": [image]}, "pil", UnsupportedPipelineError),
     "second field": (lambda image: {"images": [image], "draft": as_tensor(image)}, "pil", UnsupportedPipelineError),
@@ -151,9 +153,10 @@ def test_output_is_refused(case, returning, marker, key, small):
         attach(returning(build(small)), key, marker=marker)(output_type)
 
 
-def test_range_goes_by_class_even_for_a_bright_picture(returning, marker, key, small, read):
+@pytest.mark.parametrize("name", ["IFPipeline", "PRXPipeline"])
+def test_range_goes_by_class_even_for_a_bright_picture(name, returning, marker, key, small, read):
     bright = as_tensor(small)[None]
-    marked = attach(returning((bright,), "IFPipeline"), key, "bright", marker=marker)("pt")[0]
+    marked = attach(returning((bright,), name), key, "bright", marker=marker)("pt")[0]
     assert read(marked / 2 + 0.5) == ["bright"]
     assert torch.allclose(marked / 2 + 0.5, marker.embed(bright / 2 + 0.5, key, "bright"), atol=1e-5)
 
