@@ -31,6 +31,16 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows])
 
 
+def sweep_table(variable: str, points: Results) -> str:
+    """A row for each point, with its figures in the order in which it holds them."""
+    columns = [column.replace("_", " ") for column in next(iter(points.values()))]
+    rows = (
+        [point, *(value if isinstance(value, int) else number(value, 3) for value in row.values())]
+        for point, row in points.items()
+    )
+    return table((variable, *columns), rows)
+
+
 def _rounded(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _rounded(each) for name, each in value.items()}

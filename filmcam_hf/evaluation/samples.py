@@ -1,7 +1,7 @@
 """Finding the images of each set, and giving each a key and a payload of its own."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -94,11 +94,17 @@ class ImageSets:
             yield Sample(self._name(path), load_cover(path), secret, payload)
 
 
-def choose(text: str | None, default: Iterable[str], optional: Iterable[str], what: str) -> list[str]:
-    """Read a comma-separated list of names, in which ``default`` and ``all`` stand for several."""
+def choose(
+    text: str | None,
+    default: Iterable[str],
+    optional: Iterable[str],
+    what: str,
+    families: Mapping[str, list[str]] | None = None,
+) -> list[str]:
+    """Read a comma-separated list of names, in which ``default``, ``all`` and each family stand for several."""
     usual = list(default)
     known = [*usual, *optional]
-    meanings = {"default": usual, "all": known} | {name: [name] for name in known}
+    meanings = {"default": usual, "all": known, **(families or {})} | {name: [name] for name in known}
     words = [word.strip() for word in ("default" if text is None else text).split(",")]
     if unknown := [word for word in words if word not in meanings]:
         raise OptionError(f"{unknown[0]!r} is not among the {what}: {', '.join(meanings)}.")

@@ -1,0 +1,1 @@
+"""``filmcam benchmark``: this watermark's speed beside its peers, and through each interface."""
