@@ -83,8 +83,8 @@ def _new_attached(base: type) -> Any:
 
 def _guard_components(pipe: Any) -> None:
     with _lock:
-        for model in catalogue.picture_makers(pipe):
-            guard.guard(model)
+        for model, makes_pixels in catalogue.picture_makers(pipe).items():
+            guard.guard(model, makes_pixels)
             _attached.setdefault(pipe, WeakSet()).add(model)
 
 
@@ -124,7 +124,7 @@ def attach(
 
 
 def detach(pipe: Pipeline) -> Pipeline:
-    """Undo `attach`. A decoder that another attached pipeline shares stays guarded. Returns the same pipeline."""
+    """Undo `attach`. A model that another attached pipeline shares stays guarded. Returns the same pipeline."""
     with _lock:
         models = _guarded_for(pipe)
         _attached.pop(pipe, None)

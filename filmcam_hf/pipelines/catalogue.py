@@ -48,7 +48,7 @@ HIGH_DYNAMIC_RANGE = frozenset({"LTX2HDRPipeline"})
 NOT_FOR_PICTURES = frozenset({"AudioDiffusionPipeline"})
 
 _DECODERS = frozenset({"vae", "movq", "vqvae", "vqgan", "diffusion_decoder", "shap_e_renderer"})
-_PIXEL_DENOISERS = frozenset({"unet", "transformer", "super_res_last"})
+_DENOISERS = frozenset({"unet", "transformer", "transformer_2", "super_res_last"})
 
 
 def is_among(instance: object, names: frozenset[str] | set[str]) -> bool:
@@ -70,11 +70,14 @@ def returns_signed_tensors(pipe: object) -> bool:
     return is_among(pipe, SIGNED_TENSORS) or (is_among(pipe, PIXELS_WITHOUT_A_VAE) and works_in_pixels(pipe))
 
 
-def picture_makers(pipe: object) -> list[nn.Module]:
-    """The components from which pixels come, without any `torch.compile` wrapper."""
-    names = _PIXEL_DENOISERS if works_in_pixels(pipe) else _DECODERS
-    models = [vars(pipe).get(name) for name in names]
-    return [getattr(model, "_orig_mod", model) for model in models if isinstance(model, nn.Module)]
+def picture_makers(pipe: object) -> dict[nn.Module, bool]:
+    """The denoisers and decoders, and whether pixels come from each."""
+    makers = {}
+    for name in _DECODERS | _DENOISERS:
+        if isinstance(model := vars(pipe).get(name), nn.Module):
+            makers[model] = False  # a `torch.compile` wrapper, whose own hooks run outside the graph
+            makers[getattr(model, "_orig_mod", model)] = name in _DECODERS or works_in_pixels(pipe)
+    return makers
 
 
 def declared_fields(pipeline_class: Any) -> frozenset[str]:

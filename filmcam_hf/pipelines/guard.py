@@ -2,16 +2,21 @@
 
 ``from_pipe`` and ``Pipeline(**pipe.components)`` build a pipeline that knows nothing of the mark, but shares
 the decoder. So the decoder itself refuses to run without a permit, which a marked call or `unmarked` gives.
+The denoiser stops such a pipeline too: at its first step, and even if it has been given another decoder.
 """
 
+import inspect
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import nn
 
+from .catalogue import is_among
 from .errors import ON_PURPOSE, UnmarkedDecodeError
 
 _DECODE_METHODS = ("decode", "tiled_decode", "decode_to_image")
@@ -51,9 +56,14 @@ def unmarked() -> Iterator[None]:
         yield
 
 
-def marking_is_suspended() -> bool:
+def _open_permit() -> Permit | None:
     permit = _permit.get()
-    return permit is not None and permit.open and not permit.marked
+    return permit if permit is not None and permit.open else None
+
+
+def marking_is_suspended() -> bool:
+    permit = _open_permit()
+    return permit is not None and not permit.marked
 
 
 class _GuardedMethod:
@@ -81,8 +91,8 @@ class _Guard:
 
     def check(self, *_: Any) -> None:
         if self.active:
-            permit = _permit.get()
-            if permit is None or not permit.open:
+            permit = _open_permit()
+            if permit is None:
                 raise UnmarkedDecodeError(_REFUSAL)
             permit.used = True
 
@@ -99,9 +109,30 @@ class _Guard:
                     del vars(model)[name]
 
 
-def guard(model: nn.Module) -> None:
+def _refuse_unattached_pipeline(*_: Any) -> None:
+    """Latents harm nobody, so a loop by hand or a pipeline that stops at them may run. Only the stack tells which."""
+    if torch.compiler.is_compiling() or _open_permit() is not None:
+        return
+    for frame, _line in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code.co_name == "__call__" and "output_type" in frame.f_code.co_varnames:
+            names = frame.f_locals
+            if is_among(names.get("self"), {"DiffusionPipeline"}):
+                if names.get("output_type") != "latent":
+                    raise UnmarkedDecodeError(_REFUSAL)
+                return
+
+
+class _DenoiserGuard:
+    def __init__(self, model: nn.Module) -> None:
+        self.hook = model.register_forward_pre_hook(_refuse_unattached_pipeline)
+
+    def remove(self, model: nn.Module) -> None:
+        self.hook.remove()
+
+
+def guard(model: nn.Module, makes_pixels: bool) -> None:
     if _ATTRIBUTE not in vars(model):
-        vars(model)[_ATTRIBUTE] = _Guard(model)
+        vars(model)[_ATTRIBUTE] = _Guard(model) if makes_pixels else _DenoiserGuard(model)
 
 
 def release(model: nn.Module) -> None:

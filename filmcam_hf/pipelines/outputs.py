@@ -30,9 +30,7 @@ def _mark_fields(
     all_video = catalogue.is_among(pipe, catalogue.IMAGES_ARE_FRAMES)
     video = {name: all_video or name in catalogue.VIDEO_FIELDS for name in pictures}
     signed = {
-        name
-        for name, value in pictures.items()
-        if isinstance(value, Tensor) and catalogue.returns_signed_tensors(pipe)
+        name for name, value in pictures.items() if isinstance(value, Tensor) and catalogue.returns_signed_tensors(pipe)
     }
     covers = {name: to_unit_range(value) if name in signed else value for name, value in pictures.items()}
     items = [item for name, value in covers.items() for item in layouts.split(value, video[name])]

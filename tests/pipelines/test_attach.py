@@ -128,7 +128,8 @@ def test_detach_undoes_everything(tiny, marker, key):
     cover = run().images[0]
 
     def anatomy():
-        return type(pipe), set(vars(pipe)), set(vars(pipe.vae)), len(pipe.vae.decoder._forward_pre_hooks)
+        hooks = [len(model._forward_pre_hooks) for model in (pipe.unet, pipe.vae.decoder)]
+        return type(pipe), [set(vars(part)) for part in (pipe, pipe.unet, pipe.vae)], hooks
 
     before = anatomy()
     assert is_attached(attach(pipe, key, marker=marker))

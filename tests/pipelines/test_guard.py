@@ -41,6 +41,21 @@ def test_a_pipeline_that_shares_components_raises_until_attached(name, route, ti
     assert read(run(attach(other, key, "other", marker=marker)).images) == ["other"]
 
 
+@pytest.mark.parametrize("name", ["sd", "flux"])
+def test_a_derived_pipeline_stops_at_its_first_step_even_with_another_decoder(name, tiny, marker, key, read):
+    pipe, run = tiny(name)
+    kind = type(pipe)
+    other = kind.from_pipe(attach(pipe, key, marker=marker), vae=tiny(name)[0].vae)
+    with refused():
+        run(other, callback_on_step_end=lambda *_: pytest.fail("a step was made"))
+    assert torch.equal(run(other, output_type="latent").images, run(output_type="latent").images)
+    assert read(run(attach(other, key, "other", marker=marker)).images) == ["other"]
+
+
+def test_a_loop_by_hand_can_use_the_denoiser(attached):
+    assert attached[0].unet(LATENTS, 1, torch.zeros(1, 2, 8)).sample.shape == LATENTS.shape
+
+
 def test_guard_outlives_the_pipeline(tiny, marker, key):
     vae = attach(tiny("sd")[0], key, marker=marker).vae
     gc.collect()
@@ -155,9 +170,11 @@ def test_compiled_decoder_marks_and_stays_guarded(attach_first, tiny, marker, ke
     compiled = len(graphs)
     assert read([run().images[0], run(seed=1).images[0]]) == ["compiled"] * 2
     assert len(graphs) == compiled > 0
+    with refused():
+        run(diffusers.StableDiffusionPipeline(**pipe.components, requires_safety_checker=False))
     # With fullgraph, torch reports the error inside one of its own.
     with pytest.raises(Exception, match=r"UnmarkedDecodeError|attach\(\)"):
-        run(diffusers.StableDiffusionPipeline(**pipe.components, requires_safety_checker=False))
+        pipe.vae.decode(LATENTS)
     assert not marker.decode(run(detach(pipe)).images[0], key)
 
 
