@@ -10,6 +10,7 @@ import traceback
 import typer
 
 from ..errors import FilmCamError
+from .benchmark import benchmark
 from .decode import decode
 from .demo import demo
 from .embed import embed
@@ -34,7 +35,7 @@ _EXTRAS = {
 
 # A traceback's locals could hold a key.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for _command in (keygen, embed, decode, remove, demo, train, evaluate, export):
+for _command in (keygen, embed, decode, remove, demo, train, evaluate, benchmark, export):
     app.command()(_command)
 
 
