@@ -25,7 +25,7 @@ def test_family_is_marked(name, tiny, marker, key, read):
 def test_real_decoder(tiny, marker, key, other_key, photo):
     pipe, run = tiny("sd")
     pipe.vae = diffusers.AutoencoderKL.from_pretrained("stabilityai/sd-vae-ft-mse")
-    cover = photo.resize((256, 256))
+    cover = photo.resize((192, 192))
     with torch.no_grad():
         latents = pipe.vae.encode(pipe.image_processor.preprocess(cover)).latent_dist.mode()
 
@@ -33,7 +33,7 @@ def test_real_decoder(tiny, marker, key, other_key, photo):
         return {"latents": latents * pipe.vae.config.scaling_factor}
 
     attach(pipe, key, "灯台 1842")
-    (image,) = run(height=256, width=256, callback_on_step_end=as_if_denoised).images
+    (image,) = run(callback_on_step_end=as_if_denoised).images
     assert np.abs(np.asarray(image, float) - np.asarray(cover)).mean() < 12
     assert marker.decode(image, key).text == "灯台 1842"
     assert not marker.decode(image, other_key)
