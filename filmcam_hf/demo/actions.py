@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from gradio.processing_utils import save_bytes_to_cache
-from gradio.utils import get_upload_folder
 from PIL import Image, ImageOps
 
 from ..errors import InvalidKeyError
@@ -20,11 +18,12 @@ from ..pipelines import attach
 from ..reading.result import DecodeResult, Location
 from ..watermarker import Watermarker
 from ..wording import MEANINGS, describe_payload, result_fields
+from .blocks import offer
 from .pictures import amplify_residual, make_lossless, outline_mark, preview, read_upload, to_image, to_png
 
 MAX_KEYS = 32  # each costs a search when no mark is found
 EXAMPLE_PAYLOAD = "order 1842"
-Comparison = tuple[str, str, tuple[Image.Image, Image.Image], Image.Image]  # file, verdict, before and after, residual
+Comparison = tuple[str, str, tuple[str, str], str]  # file, verdict, before and after, residual
 
 
 def _parse_key(text: str | None, tenant: str | None = None) -> Key:
@@ -34,9 +33,8 @@ def _parse_key(text: str | None, tenant: str | None = None) -> Key:
     return key.derive(tenant.strip()) if tenant and tenant.strip() else key
 
 
-def _offer(content: BytesIO, name: str) -> str:
-    """Put a file where Gradio serves it from, and later deletes it."""
-    return save_bytes_to_cache(content.getvalue(), name, get_upload_folder())
+def _show(image: Image.Image) -> str:
+    return offer(to_png(preview(image)), "preview.png")
 
 
 def _lines(first: str, notes: Iterable[str]) -> str:
@@ -59,12 +57,8 @@ def _describe_location(location: Location) -> str:
 def _compare(source: BytesIO, written: BytesIO, name: str, headline: str, notes: Iterable[str]) -> Comparison:
     before, after = to_image(source), to_image(written)
     verdict = f"{headline}\nPSNR against the upload: {psnr(before.convert('RGB'), after.convert('RGB')):.1f} dB."
-    return (
-        _offer(written, name),
-        _lines(verdict, notes),
-        (preview(before), preview(after)),
-        amplify_residual(before, after),
-    )
+    residual = amplify_residual(before, after)
+    return offer(written, name), _lines(verdict, notes), (_show(before), _show(after)), _show(residual)
 
 
 def new_key() -> str:
@@ -113,7 +107,7 @@ class Workbench:
 
     def edit(
         self, image: str, key: str, quality: float, area: float, degrees: float, noise: float, tenant: str
-    ) -> tuple[str, Image.Image]:
+    ) -> tuple[str, str]:
         """Turn, crop, add noise to and compress a marked picture, then decode it. Returns a verdict and the copy."""
         secret, edited = _parse_key(key, tenant), to_image(read_upload(image)).convert("RGB")
         edited = ImageOps.crop(edits.rotate(edited, degrees), _margins(edited.size, area / 100))
@@ -123,7 +117,7 @@ class Workbench:
             edited = edits.compress(edited, "JPEG", int(quality))
         result = self._marker.decode(edited, secret)
         found = [_describe_location(result.location)] if result and result.location else []
-        return "\n".join([_verdict(result), *found]), outline_mark(edited, result.location if result else None)
+        return "\n".join([_verdict(result), *found]), _show(outline_mark(edited, result.location if result else None))
 
 
 def _margins(size: tuple[int, int], area: float) -> tuple[int, int]:
@@ -138,7 +132,7 @@ class Studio:
         # Every call brings its own key, so nobody ever knows this one.
         self._marker, self._pipeline = marker, attach(pipeline, Key.generate(), marker=marker)
 
-    def generate(self, prompt: str, key: str, payload: str, steps: float, seed: float) -> tuple[str, str, Image.Image]:
+    def generate(self, prompt: str, key: str, payload: str, steps: float, seed: float) -> tuple[str, str, str]:
         """Generate a marked picture. Returns a PNG, the verdict on it, and a preview."""
         secret = _parse_key(key)
         image = self._pipeline(
@@ -148,7 +142,8 @@ class Studio:
             watermark_key=secret,
             watermark_payload=payload or None,
         ).images[0]
-        return _offer(to_png(image), "generated.png"), _verdict(self._marker.decode(image, secret)), preview(image)
+        verdict = _verdict(self._marker.decode(image, secret))
+        return offer(to_png(image), "generated.png"), verdict, _show(image)
 
 
 class Verifier:

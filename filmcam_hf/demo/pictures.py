@@ -69,7 +69,7 @@ def preview(image: Image.Image) -> Image.Image:
 
 def amplify_residual(before: Image.Image, after: Image.Image) -> Image.Image:
     difference = np.subtract(after.convert("RGB"), before.convert("RGB"), dtype=np.int16)
-    return preview(Image.fromarray((128 + RESIDUAL_GAIN * difference).clip(0, 255).astype(np.uint8)))
+    return Image.fromarray((128 + RESIDUAL_GAIN * difference).clip(0, 255).astype(np.uint8))
 
 
 def outline_mark(edited: Image.Image, location: Location | None) -> Image.Image:
@@ -89,4 +89,4 @@ def outline_mark(edited: Image.Image, location: Location | None) -> Image.Image:
     canvas.paste(shown, ((size[0] - width) // 2, (size[1] - height) // 2))
     points = [(corner.real + size[0] / 2, corner.imag + size[1] / 2) for corner in corners]
     ImageDraw.Draw(canvas).line([*points, *points[:2]], _OUTLINE, line, joint="curve")
-    return preview(canvas)
+    return canvas
