@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
-import torch
 from PIL import Image
 from torch import Tensor
 
@@ -16,9 +15,9 @@ from ..images.limits import is_readable
 from ..images.resample import add_residual, to_canvas
 from ..keys import Key
 from ..marking.compact import CompactScheme
-from ..marking.residual import Carrier, cell_size
+from ..marking.residual import Carrier, Pattern, cell_size, gain_for
 from ..models.features import analyse
-from ..reading.reader import Mark, read
+from ..reading.reader import Mark, Reader, read
 from ..reading.result import DecodeResult
 from ..reading.view import View
 from ..reading.weighing import Matched
@@ -51,7 +50,19 @@ class Internals:
     def decode_each(self, image: Image.Image, keys: Sequence[Key]) -> list[DecodeResult]:
         """A separate verdict for each key, as from separate calls, with each network run once."""
         view = self.view(image)
-        return [read(view, [key], self.scheme.embedder_id, self.scheme.spectra.full).result() for key in keys]
+        return [self._read(view, key).result() for key in keys]
+
+    def forced_symbols(self, view: View, key: Key) -> tuple[DecodeResult, np.ndarray]:
+        """The verdict, and the soft symbols at the key's best alignment, however poor that is."""
+        reader = self._read(view, key)
+        result = reader.result()
+        if reader.soft is None:
+            reader.read_direct(view, force=True)
+        assert reader.soft is not None
+        return result, reader.soft
+
+    def _read(self, view: View, key: Key) -> Reader:
+        return read(view, [key], self.scheme.embedder_id, self.scheme.spectra.full)
 
     def mark_of(self, image: Image.Image, key: Key) -> Mark:
         (reader,) = self.scheme.read(_pixels(image), [key])
@@ -64,19 +75,22 @@ class Internals:
         matched = Matched(self.view(image).careful(), mark.lock, self.scheme.spectra.full, keyed_maps(key))
         return matched.soft_symbols(matched.by_colour())
 
-    def residual(self, image: Image.Image, key: Key, frame: Frame) -> Tensor:
-        """What the embedder would add to this image's canvas for exactly this frame."""
+    def residual(self, image: Image.Image, key: Key, frame: Frame, shift: tuple[int, int]) -> Tensor:
+        """What the embedder would add to this image's canvas for exactly this frame and shift."""
         pixels, size = _pixels(image), canvas_size(image.height, image.width)
         features = analyse(to_canvas(pixels, size))
-        carrier = Carrier(key, [frame], self.scheme.embedder_id, size, torch.device("cpu"))
-        return carrier.residual(features, self.scheme.embedder(features, cell_size(pixels)), self.scheme.spectra)
+        carrier = Carrier([Pattern.of(key, frame.seal(key, self.scheme.embedder_id))], [shift], size, pixels.device)
+        gain = gain_for([frame], self.scheme.embedder(features, cell_size(pixels)), features)
+        return carrier.residual(features, gain, self.scheme.spectra)
 
-    def write(self, image: Image.Image, key: Key, frame: Frame) -> Image.Image:
-        return Image.fromarray(add_residual(_pixels(image), self.residual(image, key, frame))[0].numpy())
+    def write(self, image: Image.Image, key: Key, frame: Frame, shift: tuple[int, int]) -> Image.Image:
+        return Image.fromarray(add_residual(_pixels(image), self.residual(image, key, frame, shift))[0].numpy())
 
-    def removal_rounds(self, marked: Image.Image, key: Key, frame: Frame) -> Iterator[Image.Image]:
+    def removal_rounds(
+        self, marked: Image.Image, key: Key, frame: Frame, shift: tuple[int, int]
+    ) -> Iterator[Image.Image]:
         """The paper's removal, without end: re-encode the estimate of the cover, and subtract from the marked image."""
         pixels, estimate = _pixels(marked), marked
         while True:
-            estimate = Image.fromarray(add_residual(pixels, -self.residual(estimate, key, frame), 0)[0].numpy())
+            estimate = Image.fromarray(add_residual(pixels, -self.residual(estimate, key, frame, shift), 0)[0].numpy())
             yield estimate

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .output import Results, number, plain, rate, table
+from .output import Results, number, plain, rate, sweep_table, table
 from .plots import Chart
 from .sweeps import SWEEP_EDIT
 
@@ -19,7 +19,8 @@ def describe_run(results: Results) -> str:
     skipped = "".join(f"\n\nSkipped {plain(name)}: {plain(reason)}" for name, reason in results["skipped"].items())
     return (
         f"Model `{results['model_type']}`, {settings['payload_bytes']}-byte payloads, strength "
-        f"`{settings['strength']}`, seed {settings['seed']}. Intervals are at 95%.{skipped}"
+        f"`{settings['strength']}`, seed {settings['seed']}. Intervals are at 95%. Sweeps, removal from edited copies "
+        f"and the slow attacks take up to {settings['sample']} images of each set.{skipped}"
     )
 
 
@@ -88,9 +89,7 @@ def details(results: Results) -> Iterator[str]:
             yield table((group, *_TALLY_HEADER), rows)
         for sweep, (title, variable) in _SWEEP_TITLES.items():
             if points := summary.get(sweep):
-                columns = [column.replace("_", " ") for column in next(iter(points.values()))]
-                cells = ([point, *(number(value, 3) for value in row.values())] for point, row in points.items())
-                yield f"### {title}\n\n{table((variable, *columns), cells)}"
+                yield f"### {title}\n\n{sweep_table(variable, points)}"
 
 
 def charts(results: Results) -> list[Chart]:

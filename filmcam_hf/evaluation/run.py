@@ -11,6 +11,8 @@ from ..watermarker import Watermarker
 from . import plots, report
 from .output import ReportFiles, Results
 from .samples import ImageSets
+from .security import experiments
+from .security.scene import Campaign, Sizes
 from .survival import Evaluation
 
 PAPER_MODEL = "filmcam-paper"
@@ -35,6 +37,11 @@ def measure_survival(model: PreTrainedModel, sets: ImageSets, groups: Sequence[s
             return results
         raise
     return results | Evaluation(marker, sets, groups).run()
+
+
+def measure_security(model: PreTrainedModel, sets: ImageSets, chosen: Sequence[str], sizes: Sizes) -> Results:
+    results = experiments.run(Campaign(Watermarker(model), sets, sizes), chosen)
+    return _about(model, sets) | {"experiments": list(chosen), "sizes": asdict(sizes)} | results
 
 
 def publish(results: Results, files: ReportFiles, layout: ModuleType) -> str:

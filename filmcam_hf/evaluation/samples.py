@@ -23,6 +23,7 @@ class Settings:
     strength: str = "default"
     seed: int = 0
     limit: int | None = None  # images of each set
+    sample: int = 4  # the first images of each set, which get the slow measurements too
 
     def rng(self, *labels: str) -> random.Random:
         """A stream for each purpose, so that one figure does not depend on which others were asked for."""
@@ -76,7 +77,7 @@ class ImageSets:
         try:
             check_markable(*load_cover(path).size)
         except FilmCamError as error:
-            self.skipped[self._name(path)] = str(error)
+            self.skipped[self._name(path)] = str(error).replace(str(path), self._name(path))  # reports get published
         else:
             self.paths.setdefault(name, []).append(path)
 

@@ -53,19 +53,19 @@ class Evaluation:
     def _each_edit(self) -> list[tuple[tuple[str, str], Edit]]:
         return [((group, name), edit) for group, edits in self.edits.items() for name, edit in edits.items()]
 
-    def _measure(self, sample: Sample) -> Record:
+    def _measure(self, sample: Sample, slow_too: bool) -> Record:
         try:
             probe = Probe.mark(self.marker, sample, self.sets.settings.strength)
         except EmbeddingError:
             return Record(sample.name)
         record = Record(sample.name, self._quality(sample.cover, probe.marked))
         record.readings = {label: probe.read(edit(probe.marked)) for label, edit in self._each_edit()}
-        restored = sweeps.try_removal(probe, probe.marked)
+        restored = sweeps.try_removal(self.marker, probe.marked, sample.key)
         record.removed = restored is not None
         record.quality["removal_psnr"] = psnr(sample.cover, restored or probe.marked)
-        if "removal" in self.groups:
+        if slow_too and "removal" in self.groups:
             record.tables["edited_removal"] = sweeps.edited_removal(probe)
-        if "sweeps" in self.groups and probe.internals and probe.truth is not None:
+        if slow_too and "sweeps" in self.groups and probe.internals and probe.truth is not None:
             rng = self.sets.settings.rng("wrong key", sample.name)
             record.tables["strength_sweep"] = sweeps.strength_sweep(probe, probe.internals)
             record.tables["rounds_sweep"] = sweeps.rounds_sweep(probe, probe.internals, rng)
@@ -98,7 +98,7 @@ class Evaluation:
         summary["removed"] = sum(record.removed for record in records)
         summary["removal_psnr_median"] = median_of(record.quality.get("removal_psnr") for record in records)
         for table in dict.fromkeys(name for record in records for name in record.tables):
-            summary[table] = _mean_rows([record.tables[table] for record in records if table in record.tables])
+            summary[table] = sweeps.mean_rows([record.tables[table] for record in records if table in record.tables])
         summary["per_image"] = {
             record.name: record.quality
             | {"lost": {edit: each.status for (_, edit), each in record.readings.items() if not each.exact}}
@@ -110,16 +110,9 @@ class Evaluation:
         sets = {}
         for name, paths in self.sets.paths.items():
             ours, theirs = [], []
-            for sample in self.sets.samples(paths, name):
-                ours.append(self._measure(sample))
+            for index, sample in enumerate(self.sets.samples(paths, name)):
+                ours.append(self._measure(sample, index < self.sets.settings.sample))
                 if self.peer:
                     theirs.append(self._measure_peer(self.peer, sample))
             sets[name] = self._own_summary(ours) | ({"peers": {"dwtDct": self._summary(theirs)}} if theirs else {})
         return {"sets": sets}
-
-
-def _mean_rows(tables: Sequence[sweeps.Rows]) -> sweeps.Rows:
-    return {
-        point: {column: mean_of(table[point][column] for table in tables) for column in row}
-        for point, row in tables[0].items()
-    }
