@@ -8,8 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import FilmCamError as FilmCamError
+    from .images.provenance import save_image as save_image
+    from .images.provenance_c2pa import Signer as Signer
     from .keys import Key as Key
     from .pipelines import attach as attach
+    from .pipelines import detach as detach
+    from .pipelines import unmarked as unmarked
     from .reading.result import DecodeResult as DecodeResult
     from .watermarker import Watermarker as Watermarker
 
@@ -17,8 +21,12 @@ _HOMES = {
     "DecodeResult": "reading.result",
     "FilmCamError": "errors",
     "Key": "keys",
+    "Signer": "images.provenance_c2pa",
     "Watermarker": "watermarker",
     "attach": "pipelines",
+    "detach": "pipelines",
+    "save_image": "images.provenance",
+    "unmarked": "pipelines",
 }
 __all__ = list(_HOMES)
 

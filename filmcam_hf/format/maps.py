@@ -22,7 +22,9 @@ TILE = 256
 DATA_SHARE, PILOT_SHARE, LINE_SHARE, BINDING_SHARE = 0.69, 0.10, 0.12, 0.14  # the last is met only in part
 LINE_SETS = 3
 LINES = 16  # a colour. Few strong lines are easier to find, at the same power, than many faint ones
-LINE_RADII = (28, 56)  # cycles a tile: above most of a picture's energy, and within what a thumbnail keeps
+# Cycles a tile, of luma and of chroma: where the rest of the mark lies, and within what a thumbnail keeps.
+LINE_BANDS = ((44, 62), (34, 52))
+LINE_RADII = (LINE_BANDS[1][0], LINE_BANDS[0][1])
 LINE_MARGIN = 8  # from the axes, where pictures and JPEG have lines of their own
 BINDING_REACH = 16  # cells
 
@@ -49,9 +51,8 @@ def to_real(planes: Tensor) -> Tensor:
 
 
 @cache
-def _line_choices() -> NDArray[np.int64]:
+def _line_choices(low: int, high: int) -> NDArray[np.int64]:
     """Every ``(x, y)`` frequency that a line may take, in order of ``x`` and then ``y``."""
-    low, high = LINE_RADII
     x, y = np.mgrid[LINE_MARGIN : high + 1, -high : high + 1]
     allowed = (low**2 <= x * x + y * y) & (x * x + y * y <= high**2) & (abs(y) >= LINE_MARGIN)
     return np.stack([x[allowed], y[allowed]], axis=1)
@@ -99,9 +100,12 @@ class KeyedMaps:
     @cached_property
     def lines(self) -> NDArray[np.int64]:
         """``(LINE_SETS, 2, LINES, 2)``: the ``(x, y)`` frequencies of each set's luma and chroma lines."""
-        choices = _line_choices()
-        order = np.argsort(self._integers("lines", "<u4", len(choices)), kind="stable")
-        return choices[order[: LINE_SETS * 2 * LINES]].reshape(LINE_SETS, 2, LINES, 2)
+        chosen = []
+        for label, band in zip(("luma lines", "chroma lines"), LINE_BANDS, strict=True):
+            choices = _line_choices(*band)
+            order = np.argsort(self._integers(label, "<u4", len(choices)), kind="stable")
+            chosen.append(choices[order[: LINE_SETS * LINES]].reshape(LINE_SETS, LINES, 2))
+        return np.stack(chosen, axis=1)
 
     def line_amplitudes(self, line_set: int) -> Tensor:
         """``(2, TILE, TILE)`` factors on `phases` that leave one set's lines, with unit power in each colour."""

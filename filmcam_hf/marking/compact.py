@@ -11,13 +11,13 @@ from torch import Tensor
 from ..errors import EmbeddingError, MarkNotFoundError, RemovalError
 from ..format import LABEL, polar
 from ..format.frame import LEVELS, NONCE_BYTES, Frame, Payload
-from ..format.maps import TILE, canvas_size, keyed_maps
+from ..format.maps import canvas_size, keyed_maps
 from ..images.digest import pixel_digest
 from ..images.resample import add_residual, to_canvas
 from ..keys import Key
 from ..models import FilmCamModel
 from ..models.features import Features, analyse
-from ..reading.pilot import Pilot
+from ..reading.pilot import pilot_of
 from ..reading.reader import HOPELESS, Mark, Reader, read
 from ..reading.result import DecodeResult
 from ..reading.view import View
@@ -97,7 +97,7 @@ class CompactScheme:
         offset, size = strengths.preset_offset(strength), canvas_size(*pixels.shape[1:3])
         features = analyse(to_canvas(pixels, size))
         evidence = _plain_evidence(features)
-        pilot = Pilot(keyed_maps(key), self.spectra.full(TILE, TILE))
+        pilot = pilot_of(keyed_maps(key), self.spectra.full)
         used = [pilot.lock(plane).score > HOPELESS for plane in evidence[..., : size[0], : size[1]].cpu()]
         if any(used):
             images = zip(pixels.split(1), used, strict=True)

@@ -28,18 +28,16 @@ def exact_attempts(embedder: FilmCamEmbedder, spectra: Spectra, pattern: Pattern
     """Re-encode and subtract. The gain barely depends on the mark, so a few rounds find nearly every pixel."""
     pixels, features = mark.view.pixels, mark.view.features
     carrier = Carrier([pattern], [mark.lock.whole_shift], mark.view.size, pixels.device)
-    for round_ in range(EXACT_ROUNDS):
-        gain = gain_for([mark.frame], embedder(features, cell_size(pixels)), features)
-        residual = carrier.residual(features, -gain, spectra)
-        restored = add_residual(pixels, residual, CLIPPED_REACHES[0])
-        if round_ < EXACT_ROUNDS - 1:
-            features = analyse(to_canvas(restored, carrier.size))
-    yield restored
-    for reach in CLIPPED_REACHES[1:]:
-        previous, restored = restored, add_residual(pixels, residual, reach)
-        if torch.equal(previous, restored):
-            return
-        yield restored
+    restored = offered = None
+    for reach in CLIPPED_REACHES:
+        for _ in range(EXACT_ROUNDS):
+            if restored is not None:
+                features = analyse(to_canvas(restored, carrier.size))
+            gain = gain_for([mark.frame], embedder(features, cell_size(pixels)), features)
+            restored = add_residual(pixels, carrier.residual(features, -gain, spectra), reach)
+        assert restored is not None
+        if offered is None or not torch.equal(offered, restored):
+            yield (offered := restored)
 
 
 def _bands_on_canvas(embedder: FilmCamEmbedder, spectra: Spectra, pattern: Pattern, mark: Mark) -> Tensor:

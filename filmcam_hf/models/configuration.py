@@ -25,5 +25,5 @@ class FilmCamConfig(KeylessConfig):
     gain_width: int = 24
     quick_widths: list[int] | tuple[int, ...] = (32, 64)
     quick_depths: list[int] | tuple[int, ...] = (0, 1)
-    careful_widths: list[int] | tuple[int, ...] = (48, 96, 128)
-    careful_depths: list[int] | tuple[int, ...] = (3, 2, 2)
+    careful_widths: list[int] | tuple[int, ...] = (32, 64, 96)
+    careful_depths: list[int] | tuple[int, ...] = (2, 1, 1)

@@ -41,4 +41,4 @@ def judge(
     bound = ((chips * lay(signs, shift, size)).sum(0) * feature).sum()
     carried = ((chips * lay(sent, shift, size)).sum(0) * weight).sum() * math.sqrt(BINDING_SHARE / DATA_SHARE)
     coverage = weight.sum() / (structure != 0).sum().clamp(min=chips[0].numel() // 3)
-    return Belonging(abs(float(bound)) / spread, float(carried) / spread, float(coverage))
+    return Belonging(float(bound) / spread, float(carried) / spread, float(coverage))

@@ -1,8 +1,9 @@
 """Correlating evidence with a key's pilot at every shift, and bounding the chance of the result."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ from ..format.maps import LINE_SHARE, PILOT_SHARE, TILE, KeyedMaps, to_complex
 from .geometry import fold
 
 BAND_EDGES = (0.11, 0.16, 0.21, 0.28)  # cycles a cell; the five bands hold like shares of the mark
+PEAK_LIMIT = 60.0  # times the mean power of a spectrum; noise never comes near it
+Response = Callable[[int, int], Tensor]  # the embedder's (2, height, width) spectrum, in fft2 order
 
 
 @cache
@@ -28,6 +31,19 @@ def split_bands(spectrum: Tensor) -> Tensor:
 
 def power(values: Tensor) -> Tensor:
     return values.real.square() + values.imag.square()
+
+
+def limited_spectrum(planes: Tensor) -> Tensor:
+    """The spectrum of ``(3, height, width)`` evidence, with the peaks of stripes, fabric or halftone cut down."""
+    spectrum = torch.fft.fft2(to_complex(planes))
+    energy = power(spectrum)
+    for _ in range(2):  # the first limit comes from a mean that the peaks themselves inflate
+        limit = PEAK_LIMIT * energy.mean((1, 2), keepdim=True) + 1e-20
+        if not (energy.amax((1, 2), keepdim=True) > 3 * limit).any():
+            break
+        spectrum *= (limit / energy.clamp(min=limit)).sqrt()
+        energy.clamp_(max=limit)
+    return spectrum
 
 
 def tail_bound(score: float, dimensions: int) -> float:
@@ -93,7 +109,7 @@ class Pilot:
 
     def lock(self, plane: Tensor, line_set: int | None = None, by_band: bool = False) -> Lock:
         """Find the shift in ``(3, height, width)`` evidence. ``by_band`` lets each band have its own sign."""
-        products = torch.fft.fft2(to_complex(fold(plane))) * self.template(line_set).conj()
+        products = limited_spectrum(fold(plane)) * self.template(line_set).conj()
         scores, lengths = correlate(split_bands(products) if by_band else products[None])
         length = lengths.sum(0).numpy()
         y, x = divmod(int(length.argmax()), TILE)
@@ -101,3 +117,8 @@ class Pilot:
         luma, chroma = scores[:, :, y, x].sum(0).tolist()
         shift = (y + _vertex(*column.tolist()), x + _vertex(*row.tolist()))
         return Lock(float(length[y, x]), 3 * len(scores), shift, luma.real, chroma)
+
+
+@lru_cache(maxsize=16)
+def pilot_of(maps: KeyedMaps, response: Response) -> Pilot:
+    return Pilot(maps, response(TILE, TILE))

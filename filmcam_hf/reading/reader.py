@@ -8,16 +8,16 @@ import torch
 
 from ..format import polar
 from ..format.frame import OVERHEAD, TAG_BYTES, Frame
-from ..format.maps import TILE, Variant, keyed_maps
+from ..format.maps import KeyedMaps, Variant, keyed_maps
 from ..keys import Key
 from .belonging import Belonging, judge
 from .geometry import Geometry
-from .pilot import Lock, Pilot
+from .pilot import Lock, Pilot, Response, pilot_of
 from .refine import refine
 from .result import DecodeResult
 from .search import PROPOSALS, Proposal, fixed_proposals
 from .view import View
-from .weighing import Matched, Response
+from .weighing import Matched
 
 FALSE_ALARM = 1e-6
 MAX_TAGS = 2**18  # tried in one decode, over all keys, geometries, lengths and lists: under 1e-9 of the tags
@@ -63,9 +63,14 @@ class Reader:
     best_score: float = -1.0
     located: Geometry | None = None
 
-    def __post_init__(self) -> None:
-        self.maps = keyed_maps(self.key)
-        self.pilot = Pilot(self.maps, self.response(TILE, TILE))
+    # Looked up, not held: a call with thousands of keys would keep megabytes of maps for each.
+    @property
+    def maps(self) -> KeyedMaps:
+        return keyed_maps(self.key)
+
+    @property
+    def pilot(self) -> Pilot:
+        return pilot_of(self.maps, self.response)
 
     @property
     def settled(self) -> bool:

@@ -1,7 +1,6 @@
 """From aligned evidence to soft symbols, trusting each part of it as far as the pilot bears it out."""
 
 import math
-from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -10,10 +9,9 @@ from torch.nn import functional as F
 from ..format.maps import KeyedMaps, lay, to_complex, to_real
 from ..format.polar import SYMBOLS, Floats
 from .geometry import fft_size, fold, pad_to
-from .pilot import Lock, power, split_bands
+from .pilot import Lock, Response, limited_spectrum, power, split_bands
 
 REGIONS = 4  # a side
-Response = Callable[[int, int], Tensor]  # the embedder's (2, height, width) spectrum, in fft2 order
 
 
 def shift_ramp(shift: tuple[float, float], size: tuple[int, int]) -> Tensor:
@@ -50,7 +48,7 @@ class Matched:
         self.size = fft_size(plane.shape[1:])
         self.shift = lock.whole_shift
         fraction = (lock.shift[0] - self.shift[0], lock.shift[1] - self.shift[1])
-        spectrum = torch.fft.fft2(to_complex(pad_to(plane, self.size)))
+        spectrum = limited_spectrum(pad_to(plane, self.size))
         self.spectrum = spectrum * (response(*self.size) * shift_ramp(fraction, self.size))
 
     def by_colour(self) -> Tensor:

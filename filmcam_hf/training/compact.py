@@ -10,12 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..format.filters import blur
 from ..models import FilmCamConfig, FilmCamModel
 from ..models.features import analyse, to_rgb
 from ..models.filmcam import apply_gain, fast_dtype
 from .compression import straight_through
-from .noise import damage, resize
+from .noise import damage, gaussian_windows, resize, separable
 from .recipe import Recipe
 
 PATCH = 128  # cells a side: a quarter of the canvas, so that a crop of that size must carry the mark by itself
@@ -32,11 +31,10 @@ SMOOTH_RMS = 0.85  # levels; a smooth block pays for anything more
 
 def _ssim_loss(covers: Tensor, residual: Tensor) -> Tensor:
     """One minus SSIM for a residual that is independent of the cover, on a sparse grid of windows."""
-    taps = torch.exp(-((torch.arange(-4, 5, device=covers.device) / 1.5) ** 2) / 2)
-    window = (torch.outer(taps, taps) / taps.sum() ** 2).expand(3, 1, -1, -1)
+    windows = gaussian_windows(covers.shape[-1], 1.5, 7, covers.device)
 
     def variance(planes: Tensor) -> Tensor:
-        mean, square = (F.conv2d(power, window, stride=7, groups=3) for power in (planes, planes * planes))
+        mean, square = (separable(power, windows) for power in (planes, planes * planes))
         return (square - mean * mean).clamp(min=0)
 
     added = variance(residual)
@@ -46,24 +44,22 @@ def _ssim_loss(covers: Tensor, residual: Tensor) -> Tensor:
 def _smooth_area_loss(covers: Tensor, residual: Tensor) -> Tensor:
     """How far blocks that the eye sees as smooth go past `SMOOTH_RMS`."""
 
-    def block_rms(planes: Tensor) -> Tensor:
-        return (F.avg_pool2d(planes * planes, 32).mean(1) + 1e-6).sqrt()
+    def block_rms(planes: Tensor, block: int) -> Tensor:
+        return (F.avg_pool2d(planes.square().mean(1), block) + 1e-6).sqrt()
 
-    background = F.interpolate(blur(F.avg_pool2d(covers, 4), 2), scale_factor=4, mode="bilinear")
-    smooth = block_rms(covers - background) < 1.7
-    return ((block_rms(residual) - SMOOTH_RMS).relu() * smooth).mean()
+    coarse = separable(covers, gaussian_windows(covers.shape[-1], 4.0, 4, covers.device))
+    smooth = block_rms(covers[..., 2::4, 2::4] - coarse, 8) < 1.7
+    return ((block_rms(residual, 32) - SMOOTH_RMS).relu() * smooth).mean()
 
 
 def _correlation(evidence: Tensor, chips: Tensor, response: Tensor) -> Tensor:
     """Each image's correlation with its chips, after the reader's resampling and matched filter."""
-    if evidence.shape[-1] != PATCH:
-        evidence = resize(evidence, PATCH)
-    matched = torch.fft.irfft2(torch.fft.rfft2(evidence) * response)
+    matched = torch.fft.irfft2(torch.fft.rfft2(resize(evidence, PATCH)) * response)
     return (matched * chips).mean((1, 2, 3)) * (matched.square().mean((1, 2, 3)) + 1e-12).rsqrt()
 
 
 class CompactRecipe(Recipe):
-    sides = (128, 192, 224, 256, 256, 256, 288, 288, 288, 288, 384, 512, 512)
+    sides = (128, 192, 224, 256, 256, 256, 256, 288, 288, 288, 288, 384, 512)
     coverage = 0.5
     steps = 12_000
     batch_size = 48

@@ -6,7 +6,7 @@ by search, and the covers already come in every orientation.
 
 import random
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
@@ -17,8 +17,29 @@ from .compression import jpeg, real_codec, straight_through
 Edit = Callable[[Tensor, random.Random], Tensor]
 
 
+@lru_cache(maxsize=64)
+def _resizing(inputs: int, outputs: int, device: torch.device) -> Tensor:
+    identity = torch.eye(inputs, device=device)[None, None]
+    return F.interpolate(identity, size=(inputs, outputs), mode="bicubic", antialias=True)[0, 0]
+
+
+def separable(images: Tensor, matrix: Tensor) -> Tensor:
+    """Filter both axes. At these sizes a dense product is several times faster than torch's own filters."""
+    return matrix.T @ (images @ matrix)
+
+
+def gaussian_windows(side: int, sigma: float, stride: int, device: torch.device) -> Tensor:
+    """A matrix for `separable` that takes a Gaussian mean around every ``stride``-th pixel."""
+    pixels = torch.arange(side, device=device)
+    distance = (pixels[:, None] - pixels[stride // 2 :: stride]).abs() / sigma
+    return F.normalize(torch.exp(-(distance.clamp(max=5) ** 2) / 2) * (distance < 4), p=1, dim=0)
+
+
 def resize(images: Tensor, side: int) -> Tensor:
-    return F.interpolate(images, size=(side, side), mode="bicubic", antialias=True)
+    height, width = images.shape[-2:]
+    if height == width == side:
+        return images
+    return _resizing(height, side, images.device).T @ (images @ _resizing(width, side, images.device))
 
 
 def _uniform(images: Tensor, low: float, high: float) -> Tensor:
@@ -45,19 +66,14 @@ def colour_jiggle(images: Tensor, rng: random.Random, reach: float) -> Tensor:
     return torch.lerp(grey(images, rng), turned, _uniform(images, 1 - reach, 1 + reach)).clamp(0, 255)
 
 
-def _filter_rows(images: Tensor, taps: Tensor) -> Tensor:
-    padded = F.pad(images, (len(taps) // 2, len(taps) // 2, 0, 0), mode="replicate")
-    return F.conv2d(padded, (taps / taps.sum()).expand(3, 1, 1, -1), groups=3)
-
-
 def gaussian_blur(images: Tensor, rng: random.Random) -> Tensor:
-    taps = torch.exp(-((torch.arange(-5, 6, device=images.device) / rng.uniform(0.5, 2.2)) ** 2) / 2)
-    return _filter_rows(_filter_rows(images, taps).mT, taps).mT
+    return separable(images, gaussian_windows(images.shape[-1], rng.uniform(0.5, 2.2), 1, images.device))
 
 
 def motion_blur(images: Tensor, rng: random.Random) -> Tensor:
-    taps = images.new_ones(rng.choice([3, 5, 7, 9]))
-    return _filter_rows(images, taps) if rng.random() < 0.5 else _filter_rows(images.mT, taps).mT
+    pixels = torch.arange(images.shape[-1], device=images.device)
+    band = F.normalize(((pixels[:, None] - pixels).abs() <= rng.randint(1, 4)).float(), p=1, dim=0)
+    return images @ band if rng.random() < 0.5 else band.T @ images
 
 
 def sharpen(images: Tensor, rng: random.Random) -> Tensor:
