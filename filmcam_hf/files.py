@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +11,7 @@ from .errors import EmbeddingError, MarkNotFoundError, RemovalError
 from .format.frame import PayloadLike, pack_payload
 from .images.files import open_image
 from .images.formats.base import ImageFile
+from .images.formats.large import change_pixels
 from .images.limits import check_markable
 from .images.writing import PathOrStream, write_atomically
 from .keys import Key
@@ -51,18 +53,20 @@ def embed_file(
     with open_image(source) as file:
         file.check_rewritable(drop_c2pa=drop_c2pa)
         check_markable(file.width, file.height)
-        pixels = file.read()
-        wanted = marker.picture_id(pixels, key) if payload is None else payload
-        pixels = marker.embed(pixels, key, wanted, strength=strength)
+
+        def mark(pixels: np.ndarray) -> np.ndarray:
+            nonlocal payload
+            payload = marker.picture_id(pixels, key) if payload is None else payload
+            return marker.embed(pixels, key, payload, strength=strength)
 
         def check(result: DecodeResult) -> None:
-            if not holds_payload(result, wanted):
+            if payload is None or not holds_payload(result, payload):
                 raise EmbeddingError(
                     f"The payload does not read back from the {file.format} file, so none was written. "
                     "Try a higher strength, a shorter payload or a lossless format."
                 )
 
-        return _write_checked(marker, file, pixels, destination, key, overwrite, check)
+        return _write_checked(marker, file, mark, destination, key, overwrite, check)
 
 
 def remove_file(
@@ -77,17 +81,16 @@ def remove_file(
     """Write a copy of a file without this key's mark."""
     with open_image(source) as file:
         file.check_rewritable(drop_c2pa=drop_c2pa)
-        pixels = _remove_either_way_up(marker, file, key)
+        restore = partial(_remove_either_way_up, marker, file, key)
 
         def check(result: DecodeResult) -> None:
             if result.status != "none":
                 raise RemovalError(f"The mark could still be found in the {file.format} file, so none was written.")
 
-        return _write_checked(marker, file, pixels, destination, key, overwrite, check)
+        return _write_checked(marker, file, restore, destination, key, overwrite, check)
 
 
-def _remove_either_way_up(marker: "Watermarker", file: ImageFile, key: Key) -> np.ndarray:
-    pixels = file.read()
+def _remove_either_way_up(marker: "Watermarker", file: ImageFile, key: Key, pixels: np.ndarray) -> np.ndarray:
     try:
         return marker.remove(pixels, key)
     except (MarkNotFoundError, RemovalError):
@@ -100,18 +103,20 @@ def _remove_either_way_up(marker: "Watermarker", file: ImageFile, key: Key) -> n
 def _write_checked(
     marker: "Watermarker",
     file: ImageFile,
-    pixels: np.ndarray,
+    verb: Callable[[np.ndarray], np.ndarray],
     destination: PathOrStream,
     key: Key,
     overwrite: bool,
     check: Callable[[DecodeResult], None],
 ) -> FileReport:
     """Write at the first quality whose result passes ``check``."""
+    pixels: np.ndarray | None = change_pixels(file, verb)  # first, so that a refusal makes no folder
     with write_atomically(destination, overwrite=overwrite) as stream:
         for quality in file.qualities:
             stream.seek(0)
             stream.truncate()
-            file.write(pixels, stream, quality)
+            file.write(change_pixels(file, verb) if pixels is None else pixels, stream, quality)
+            pixels = None  # reading back needs the memory, and a second try is rare
             result = decode_file(marker, stream, key).result
             try:
                 check(result)

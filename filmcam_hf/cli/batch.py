@@ -93,15 +93,22 @@ def _outcomes(tasks: list[Task], work: Work, model: str | None, device: str | No
 
 
 def run_batch(
-    tasks: list[Task], work: Work, *, model: str | None, device: str | None, jobs: int | None, as_json: bool
+    tasks: list[Task],
+    work: Work,
+    columns: list[str],
+    *,
+    model: str | None,
+    device: str | None,
+    jobs: int | None,
+    as_json: bool,
 ) -> NoReturn:
-    """Print a line for each file, then exit with the worst code."""
+    """Print a line for each file, then exit with the worst code. ``columns`` names the outcomes' fields."""
     threads = min(len(tasks), jobs or min(os.cpu_count() or 1, _MAX_DEFAULT_JOBS))
     code, counts = Exit.OK, Counter[str]()
     with tqdm(total=len(tasks), unit="file", leave=False, disable=True if len(tasks) == 1 else None) as bar:
         for outcome in _outcomes(tasks, work, model, device, threads):
             stream = sys.stderr if outcome.code == Exit.ERROR and not as_json else sys.stdout
-            bar.write(outcome.to_json() if as_json else outcome.to_text(), file=stream)
+            bar.write(outcome.to_json(columns) if as_json else outcome.to_text(), file=stream)
             stream.flush()
             bar.update()
             code = max(code, outcome.code)

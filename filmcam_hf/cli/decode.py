@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ..reading.result import DecodeResult
 from ..wording import MEANINGS, describe_payload, result_fields
 from .options import Device, Jobs, Json, KeyFiles, Model, Paths, TenantFile, Tenants, load_keyring
 from .reporting import Exit, Outcome
@@ -37,4 +38,5 @@ def decode(
             detail += f" (key {result.key_fingerprint}: {name})"
         return Outcome(task.source, result.status, detail, fields, report.notes, Exit.OK if result else Exit.NOT_FOUND)
 
-    run_batch(find_files(paths), work, model=model, device=device, jobs=jobs, as_json=as_json)
+    columns = list(result_fields(DecodeResult(), None))
+    run_batch(find_files(paths), work, columns, model=model, device=device, jobs=jobs, as_json=as_json)

@@ -75,4 +75,5 @@ def embed(
         detail = f"{describe_payload(report.result)} in {task.target}"
         return Outcome(task.source, "skipped" if done else "marked", detail, fields, report.notes)
 
-    run_batch(plan_copies(paths, output), work, model=model, device=device, jobs=jobs, as_json=as_json)
+    columns = ["output", "text", "payload"]
+    run_batch(plan_copies(paths, output), work, columns, model=model, device=device, jobs=jobs, as_json=as_json)

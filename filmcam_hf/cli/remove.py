@@ -41,7 +41,7 @@ def remove(
         try:
             report = remove_file(marker, task.source, task.target, secret, overwrite=overwrite, drop_c2pa=drop_c2pa)
         except MarkNotFoundError as error:
-            return Outcome(task.source, "none", one_line(error), {"output": None}, code=Exit.NOT_FOUND)
+            return Outcome(task.source, "none", one_line(error), code=Exit.NOT_FOUND)
         return Outcome(task.source, "removed", str(task.target), fields, report.notes)
 
-    run_batch(plan_copies(paths, output), work, model=model, device=device, jobs=jobs, as_json=as_json)
+    run_batch(plan_copies(paths, output), work, ["output"], model=model, device=device, jobs=jobs, as_json=as_json)

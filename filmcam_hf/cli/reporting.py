@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -33,8 +34,10 @@ class Outcome:
     def failed(cls, path: Path, error: Exception) -> "Outcome":
         return cls(path, "error", one_line(error), {"error": one_line(error)}, code=Exit.ERROR)
 
-    def to_json(self) -> str:
-        return json.dumps({"path": str(self.path), "status": self.status, **self.fields, "notes": self.notes})
+    def to_json(self, columns: Iterable[str]) -> str:
+        """With all of ``columns``, so that a script can read a failed file's line like any other."""
+        fields = dict.fromkeys([*columns, "error"]) | self.fields
+        return json.dumps({"path": str(self.path), "status": self.status, **fields, "notes": self.notes})
 
     def to_text(self) -> str:
         head = f"{self.path}: {self.status}" + (f": {self.detail}" if self.detail else "")

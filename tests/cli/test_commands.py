@@ -134,7 +134,9 @@ def test_a_tree_keeps_its_names_and_bad_files_do_not_stop_it(filmcam):
     assert again.err.splitlines()[-1] == "4 files: 2 error, 2 skipped"
     assert filmcam("decode in/marked -k a.key").code == 0
     assert filmcam("decode in/marked in/one.png -k a.key").code == 1
-    assert filmcam("decode in/one.png in/cut.png -k a.key").code == 2
+    mixed = filmcam("decode in/one.png in/cut.png -k a.key --json")
+    assert (mixed.code, mixed.column("detected")) == (2, [False, None])
+    assert mixed.records[0].keys() == mixed.records[1].keys()
 
 
 def test_a_folder_without_images_is_an_error(filmcam):

@@ -178,6 +178,19 @@ def test_a_lossless_file_holds_exactly_the_marked_pixels_and_is_restored(small, 
         )
 
 
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_a_large_deep_file_is_marked_like_any_other_and_restored(small, marker, key, monkeypatch, channels):
+    monkeypatch.setattr("filmcam_hf.images.formats.large.LARGE_BYTES", 0)
+    cover, written, restored = deep(small, channels), BytesIO(), BytesIO()
+    report = embed_file(marker, BytesIO(imagecodecs.png_encode(cover)), written, key)
+    marked = read(written.getvalue())
+    assert report.result.uuid == marker.picture_id(cover, key) and marked.dtype == np.uint16
+    assert channels % 2 or np.array_equal(marked[..., -1], cover[..., -1])
+    assert np.mean((marked.astype(int) - cover) % 257 == 0) > 0.9  # the low bits are kept, except where clipped
+    remove_file(marker, written, restored, key)
+    assert distance(read(restored.getvalue()), cover) < distance(marked, cover) / 10
+
+
 @pytest.mark.parametrize("bits", [10, 12])
 def test_avif_keeps_its_depth_alpha_and_colour_space(small, mark, bits):
     pixels = deep(small, 4, bits)
