@@ -10,9 +10,10 @@ from transformers import PreTrainedModel
 from ..errors import CheckpointError
 from ..format.frame import Payload
 from ..keys import Key
-from ..models import FilmCamModel
+from ..models import FilmCamModel, FilmCamPaperModel
 from ..reading.result import DecodeResult
 from .compact import CompactScheme
+from .paper import PaperScheme
 
 
 class Scheme(Protocol):
@@ -37,4 +38,6 @@ class Scheme(Protocol):
 def scheme_for(model: PreTrainedModel) -> Scheme:
     if isinstance(model, FilmCamModel):
         return CompactScheme(model)
+    if isinstance(model, FilmCamPaperModel):
+        return PaperScheme(model)
     raise CheckpointError(f"A {type(model).__name__} is not a whole watermark model.")
