@@ -5,6 +5,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image, ImageOps
 
@@ -56,7 +57,8 @@ def _describe_location(location: Location) -> str:
 
 def _compare(source: BytesIO, written: BytesIO, name: str, headline: str, notes: Iterable[str]) -> Comparison:
     before, after = to_image(source), to_image(written)
-    verdict = f"{headline}\nPSNR against the upload: {psnr(before.convert('RGB'), after.convert('RGB')):.1f} dB."
+    decibels = psnr(np.asarray(before.convert("RGB")), np.asarray(after.convert("RGB")))
+    verdict = f"{headline}\nPSNR against the upload: {decibels:.1f} dB."
     residual = amplify_residual(before, after)
     return offer(written, name), _lines(verdict, notes), (_show(before), _show(after)), _show(residual)
 

@@ -68,7 +68,7 @@ def preview(image: Image.Image) -> Image.Image:
 
 
 def amplify_residual(before: Image.Image, after: Image.Image) -> Image.Image:
-    difference = np.subtract(after.convert("RGB"), before.convert("RGB"), dtype=np.int16)
+    difference = np.asarray(after.convert("RGB"), np.int16) - np.asarray(before.convert("RGB"))
     return Image.fromarray((128 + RESIDUAL_GAIN * difference).clip(0, 255).astype(np.uint8))
 
 

@@ -1,6 +1,11 @@
-"""Encoder settings that keep the mark."""
+"""Encoder settings that keep the mark, and the type of picture whose quality is measured."""
 
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
+from PIL import Image
+
+Picture: TypeAlias = np.ndarray | Image.Image
 
 # The mark is about one grey level strong. Encoding again at a file's own, lower quality would round most of it away.
 LOSSY_QUALITY = {"JPEG": 95, "WEBP": 95, "AVIF": 90, "HEIF": 80}

@@ -87,7 +87,7 @@ class TiffFile(ImageFile):
             np.minimum(strip[..., :colours], strip[..., colours, None], out=strip[..., :colours])
         if predictor == PREDICTOR.HORIZONTAL:
             strip = imagecodecs.delta_encode(strip, axis=1)
-        data = strip.astype(strip.dtype.newbyteorder(self._layout.order), copy=False).tobytes()  # type: ignore[call-overload]
+        data = strip.astype(strip.dtype.newbyteorder(self._layout.order), copy=False).tobytes()
         return TIFF.COMPRESSORS[compression](data)
 
     def _encode(self, pixels: np.ndarray, stream: BinaryIO, quality: int) -> None:

@@ -2,7 +2,7 @@
 
 import struct
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from .base import read_exactly
 
@@ -26,7 +26,7 @@ class Layout:
     """A file's byte order, and its width of offsets: 4 bytes, or 8 in BigTIFF."""
 
     def __init__(self, header: bytes) -> None:
-        self.order = "<" if header.startswith(b"II") else ">"
+        self.order: Literal["<", ">"] = "<" if header.startswith(b"II") else ">"
         big = b"+" in header[2:4]
         self.prefix = header[: 8 if big else 4]  # what precedes the offset of the first directory
         self.offset_kind = LONG8 if big else LONG
