@@ -61,6 +61,9 @@ class Watermarker:
     """
 
     def __init__(self, model: PreTrainedModel) -> None:
+        # glibc keeps freed memory for reuse up to the size of the largest block that it has freed. Without this one,
+        # which is never touched, page faults take a third of every call.
+        np.empty(31 * 2**20, np.uint8)
         self.model = model.float().eval().requires_grad_(False)
         self._schemes = {self.model.device: scheme_for(self.model)}
 

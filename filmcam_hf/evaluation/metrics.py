@@ -5,23 +5,27 @@ from collections.abc import Iterable
 from statistics import NormalDist, fmean, median, stdev
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter
 from scipy.special import stdtrit
 from skimage.metrics import structural_similarity
+
+from ..images.quality import Picture
 
 IDENTICAL_PSNR = 100.0  # JSON has no infinity
 SMOOTH_BLOCK, SMOOTH_SIGMA, SMOOTH_DETAIL = 32, 4, 1.5  # pixels, pixels, and 8-bit levels
 CONFIDENCE = 0.95
 
 
-def psnr(first: ArrayLike, second: ArrayLike) -> float:
-    difference = np.subtract(first, second, dtype=np.float32)
-    error = float(np.square(difference).mean(dtype=np.float64))
+def difference(first: Picture, second: Picture) -> np.ndarray:
+    return np.subtract(np.asarray(first), np.asarray(second), dtype=np.float32)
+
+
+def psnr(first: Picture, second: Picture) -> float:
+    error = float(np.square(difference(first, second)).mean(dtype=np.float64))
     return min(IDENTICAL_PSNR, 10 * math.log10(255**2 / error)) if error else IDENTICAL_PSNR
 
 
-def ssim(first: ArrayLike, second: ArrayLike) -> float:
+def ssim(first: Picture, second: Picture) -> float:
     options = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": -1, "data_range": 255}
     return float(structural_similarity(np.asarray(first), np.asarray(second), **options))
 
@@ -32,7 +36,7 @@ def _rms_by_block(levels: np.ndarray) -> np.ndarray:
     return np.sqrt(squares.reshape(down, SMOOTH_BLOCK, across, -1).mean((1, 3)))
 
 
-def smooth_area_error(cover: ArrayLike, marked: ArrayLike) -> float | None:
+def smooth_area_error(cover: Picture, marked: Picture) -> float | None:
     """The 95th percentile, over the cover's smooth blocks, of the RMS change in 8-bit levels. ``None`` without any."""
     levels = np.asarray(cover, np.float64)
     detail = levels - gaussian_filter(levels, SMOOTH_SIGMA, axes=(0, 1))

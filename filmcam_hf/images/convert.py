@@ -63,7 +63,7 @@ def _from_array(array: np.ndarray, finish: Callable[[np.ndarray], Any] = np.asar
     _check_shape(array.shape, -1, "an array of (height, width, channels), or a batch of them,")
     if array.dtype.kind not in "uf":
         raise ImageError(f"An image is uint8, uint16 or float, not {array.dtype}.")
-    shared = torch.from_numpy(np.require(array, array.dtype.newbyteorder("="), "CW"))
+    shared = torch.from_numpy(np.require(array, array.dtype.newbyteorder("="), ["C", "W"]))
     return _from_channels_last(shared, lambda pixels: finish(pixels.numpy()))
 
 

@@ -33,23 +33,30 @@ def _blocks(inputs: int, outputs: int, step: int, device: torch.device) -> list[
 
 
 def _strips(inputs: int, outputs: int, row_size: int, device: torch.device) -> list[Block]:
-    """Blocks whose longer side spans about a megabyte of floats, or far more on a GPU, which pays for each launch."""
-    rows = min(max(2**18 // row_size, 16), 128) if device.type == "cpu" else max(2**26 // row_size, 16)
+    """Blocks whose longer side spans half a megabyte of floats, or far more on a GPU, which pays for each launch."""
+    rows = min(max(2**17 // row_size, 16), 64) if device.type == "cpu" else max(2**26 // row_size, 16)
     return _blocks(inputs, outputs, max(4, min(rows, rows * outputs // inputs)), device)
 
 
 def _resample_rows(rows: Tensor, outputs: int) -> Tensor:
-    """Resample axis 1 of ``(batch, rows, anything...)``, into float32."""
-    result = rows.new_empty((len(rows), outputs, *rows.shape[2:]), dtype=torch.float32)
-    for target, source, weights in _strips(rows.shape[1], outputs, rows[:, 0].numel(), rows.device):
-        result.flatten(2)[:, target] = weights @ rows[:, source].flatten(2).float()
+    """Resample axis 0 of ``(rows, anything...)``, into float32."""
+    result = rows.new_empty((outputs, *rows.shape[1:]), dtype=torch.float32)
+    for target, source, weights in _strips(len(rows), outputs, rows[0].numel(), rows.device):
+        strip = rows[source].to(torch.float32, memory_format=torch.contiguous_format)
+        torch.mm(weights, strip.flatten(1), out=result.flatten(1)[target])
     return result
+
+
+def _swap_pairs(values: Tensor) -> Tensor:
+    """Turn ``(a, b, c, d)`` into ``(c, d, a, b)``, as a matrix: torch has a quick path only for those."""
+    a, b, c, d = values.shape
+    return values.view(a * b, c * d).T.contiguous().view(c, d, a, b)
 
 
 def to_canvas(pixels: Tensor, size: tuple[int, int]) -> Tensor:
     """``(batch, 3, *size)`` RGB in 8-bit levels."""
-    narrow = _resample_rows(_resample_rows(pixels, size[0]).permute(0, 2, 3, 1), size[1])
-    canvas = narrow.permute(0, 2, 3, 1).contiguous()
+    short = _swap_pairs(_resample_rows(pixels.transpose(0, 1), size[0]))
+    canvas = _resample_rows(short, size[1]).permute(3, 1, 2, 0).contiguous()
     return canvas.mul_(255 / full_scale(pixels.dtype)).expand(-1, 3, -1, -1)
 
 
@@ -60,17 +67,18 @@ def add_residual(pixels: Tensor, residual: Tensor, clipped_reach: int | None = N
     more than that: removal must not take back what clipping threw away.
     """
     _, height, width, channels = pixels.shape
-    white = full_scale(pixels.dtype)
-    wide = _resample_rows(residual[:, :channels].permute(0, 3, 2, 1), width).transpose(1, 2).flatten(2)
+    exact = torch.int16 if pixels.dtype == torch.uint8 else torch.float32  # the quickest type that holds the sums
+    white = round(full_scale(pixels.dtype))
+    wide = _swap_pairs(_resample_rows(residual[:, :channels].permute(3, 1, 2, 0).contiguous(), width)).flatten(1)
     result = torch.empty_like(pixels)
-    for target, source, weights in _strips(wide.shape[1], height, wide[:, 0].numel(), pixels.device):
-        strip = pixels[:, target].float()
-        change = (weights @ wide[:, source]).round_().view(strip.shape)
+    for target, source, weights in _strips(len(wide), height, wide.shape[1], pixels.device):
+        strip = pixels[:, target].transpose(0, 1).to(exact)
+        change = (weights @ wide[source]).round_().to(exact).view(strip.shape)
         if clipped_reach is not None:
-            # Zero at either extreme and large elsewhere, without the cost of a boolean mask.
-            reach = (white - strip).mul_(strip).mul_(1e12).add_(clipped_reach).clamp_(min=0)
+            # Quicker than a boolean mask.
+            reach = (white - strip).minimum(strip).sign_().mul_(255).clamp_(min=clipped_reach)
             change.clamp_(-reach, reach)
         if white != 255:
             change *= white / 255
-        result[:, target] = change.add_(strip).clamp_(0, white)
+        result[:, target] = change.add_(strip).clamp_(0, white).transpose(0, 1)
     return result

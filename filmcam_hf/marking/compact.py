@@ -18,14 +18,14 @@ from ..keys import Key
 from ..models import FilmCamModel
 from ..models.features import Features, analyse
 from ..reading.pilot import pilot_of
-from ..reading.reader import HOPELESS, Mark, Reader, read
+from ..reading.reader import Mark, Reader, read
 from ..reading.result import DecodeResult
 from ..reading.view import View
 from . import strength as strengths
 from .removal import adaptive_attempts, exact_attempts
 from .residual import Carrier, Pattern, Spectra, cell_size, gain_for
+from .traces import may_hold_mark, plain_evidence
 
-PLAIN_NOISE = 3.0
 CLIP_CHUNK = 8  # frames marked at once, and sampled to choose a clip's strength
 MAX_MARKS = 8  # under one key, that removal peels off one image
 
@@ -45,10 +45,10 @@ def _nonce(image: Tensor, key: Key) -> bytes:
     return key.stream(NONCE_BYTES, LABEL, "nonce", pixel_digest(image))
 
 
-def _plain_evidence(features: Features) -> Tensor:
-    """Evidence without a network: detail, trusted less where there is more of it."""
-    trust = (features.energy + PLAIN_NOISE).reciprocal().repeat_interleave(2, dim=3)
-    return (features.detail.unflatten(2, (-1, 2)) * trust[:, :, :, None]).flatten(2, 3)
+def _stronger(frame: Frame) -> Frame:
+    if frame.level == LEVELS - 1:
+        raise EmbeddingError("The payload does not read back from this image at any strength.")
+    return replace(frame, level=min(frame.level + 2, LEVELS - 1))
 
 
 class CompactScheme:
@@ -79,52 +79,50 @@ class CompactScheme:
             Frame(payload, _nonce(image, key), choice.level, choice.luma_only)
             for payload, image, choice in zip(payloads, covers.pixels, covers.choices, strict=True)
         ]
-        return self._write_checked(covers, key, frames)
+        marked = self._write(covers, slice(None), key, frames)
+        for index, (frame, choice) in enumerate(zip(frames, covers.choices, strict=True)):
+            one = slice(index, index + 1)
+            while not self._holds(marked[one], choice, key, frame):
+                frame = _stronger(frame)
+                marked[one] = self._write(covers, one, key, [frame])
+        return marked
 
     def embed_clip(self, pixels: Tensor, key: Key, payload: Payload, strength: str) -> Tensor:
         sample = self._prepare(pixels[:: -(-len(pixels) // CLIP_CHUNK)], key, strength)
         level, luma_only = max(c.level for c in sample.choices), all(c.luma_only for c in sample.choices)
         frame = Frame(payload, _nonce(sample.pixels[0], key), level, luma_only)
-        shift = Pattern.of(key, frame.seal(key, self.embedder_id)).best_shift(
-            sample.evidence[0], sample.gain[0], self.spectra
-        )
         marked = torch.empty_like(pixels)
-        for source, target in zip(pixels.split(CLIP_CHUNK), marked.split(CLIP_CHUNK), strict=True):
-            target[:] = self._write_checked(self._prepare(source, key, strength), key, [frame] * len(source), shift)
-        return marked
+        while True:
+            pattern = Pattern.of(key, frame.seal(key, self.embedder_id))
+            shift = pattern.best_shift(sample.evidence[0], sample.gain[0], self.spectra)
+            for source, target in zip(pixels.split(CLIP_CHUNK), marked.split(CLIP_CHUNK), strict=True):
+                covers = self._prepare(source, key, strength)
+                target[:] = self._write(covers, slice(None), key, [frame] * len(source), shift)
+                checks = zip(target.split(1), covers.choices, strict=True)
+                if not all(self._holds(image, choice, key, frame) for image, choice in checks):
+                    break
+            else:
+                return marked
+            frame = _stronger(frame)  # for the whole clip: one frame that differed would flicker
 
     def _prepare(self, pixels: Tensor, key: Key, strength: str) -> Covers:
         offset, size = strengths.preset_offset(strength), canvas_size(*pixels.shape[1:3])
         features = analyse(to_canvas(pixels, size))
-        evidence = _plain_evidence(features)
+        evidence = plain_evidence(features)
         pilot = pilot_of(keyed_maps(key), self.spectra.full)
-        used = [pilot.lock(plane).score > HOPELESS for plane in evidence[..., : size[0], : size[1]].cpu()]
+        used = [may_hold_mark(plane, pilot) for plane in evidence[..., : size[0], : size[1]].cpu()]
         if any(used):
             images = zip(pixels.split(1), used, strict=True)
             pixels = torch.cat([self._cleared(image, key) if marked else image for image, marked in images])
             features = analyse(to_canvas(pixels, size))
-            evidence = _plain_evidence(features)
+            evidence = plain_evidence(features)
         gain = self.embedder(features, cell_size(pixels))
         choices = strengths.choose(features, gain, cell_size(pixels), offset)
         choices = [replace(choice, safe=choice.safe and not old) for choice, old in zip(choices, used, strict=True)]
         return Covers(pixels, features, gain, evidence, choices)
 
-    def _write_checked(
-        self, covers: Covers, key: Key, frames: Sequence[Frame], shift: tuple[int, int] | None = None
-    ) -> Tensor:
-        """Mark a batch. Where there is any doubt, read the mark back, and strengthen it until it reads."""
-        marked = self._write(covers, slice(None), key, frames, shift)
-        for index, (frame, choice) in enumerate(zip(frames, covers.choices, strict=True)):
-            one = slice(index, index + 1)
-            while not (choice.safe or self._reads_back(marked[one], key, frame)):
-                if frame.level == LEVELS - 1:
-                    raise EmbeddingError("The payload does not read back from this image at any strength.")
-                frame = replace(frame, level=min(frame.level + 2, LEVELS - 1))
-                marked[one] = self._write(covers, one, key, [frame], shift)
-        return marked
-
     def _write(
-        self, covers: Covers, images: slice, key: Key, frames: Sequence[Frame], shift: tuple[int, int] | None
+        self, covers: Covers, images: slice, key: Key, frames: Sequence[Frame], shift: tuple[int, int] | None = None
     ) -> Tensor:
         pixels, features = covers.pixels[images], covers.features[images]
         gain = gain_for(frames, covers.gain[images], features)
@@ -137,8 +135,10 @@ class CompactScheme:
         carrier = Carrier(patterns, shifts, canvas_size(*pixels.shape[1:3]), pixels.device)
         return add_residual(pixels, carrier.residual(features, gain, self.spectra))
 
-    def _reads_back(self, pixels: Tensor, key: Key, frame: Frame) -> bool:
-        """By the quick network and the plain decoder, which leaves a margin for edits."""
+    def _holds(self, pixels: Tensor, choice: strengths.Choice, key: Key, frame: Frame) -> bool:
+        """Where there is any doubt, read the mark back. The quick network alone leaves a margin for edits."""
+        if choice.safe and frame.level >= choice.level:
+            return True
         reader = Reader(key, self.embedder_id, self.spectra.full)
         found = reader.read_direct(View.of_batch(self.extractor, pixels)[0])
         return found and reader.mark is not None and reader.mark.frame == frame

@@ -133,7 +133,8 @@ class FilmCamEmbedder(FilmCamPreTrainedModel):
         # The offset is well over the mark's own energy: removal needs a gain that the mark barely moves.
         busy = (torch.cat([energy, texture], 1) + 6).log() / 2 - 2
         size = torch.full_like(texture, min(max(scale, 1.0), 4.0)).log() - 0.7
-        share = torch.sigmoid(self.gain(torch.cat([halve(features.colour) / 128, busy, size], 1)) + 1)
+        inputs = torch.cat([halve(features.colour) / 128, busy, size], 1).contiguous(memory_format=torch.channels_last)
+        share = torch.sigmoid(self.gain(inputs).contiguous() + 1)
         limits = zip(SMOOTH_CEILING, MASKING, TEXTURED_CEILING, strict=True)
         ceiling = torch.cat([(low**2 + lift * texture).sqrt().clamp(max=high) for low, lift, high in limits], 1)
         return _per_colour(share * ceiling)

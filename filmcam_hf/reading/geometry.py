@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from ..format.maps import TILE
 from .result import Location
 
-Matrix = NDArray[np.float64]
+Matrix = NDArray[np.floating]
 MAX_PLANE = 768  # cells a side that are read of a resampled image
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -17,20 +17,22 @@ PEAK_LIMIT = 60.0  # times the mean power of a spectrum; noise never comes near 
 Response = Callable[[int, int], Tensor]  # the embedder's (2, height, width) spectrum, in fft2 order
 
 
-@cache
-def _band_of_frequency(height: int, width: int) -> Tensor:
+@lru_cache(maxsize=8)
+def _band_masks(height: int, width: int) -> Tensor:
     radius = torch.hypot(torch.fft.fftfreq(height)[:, None], torch.fft.fftfreq(width))
-    return torch.bucketize(radius, torch.tensor(BAND_EDGES))
+    band = torch.bucketize(radius, torch.tensor(BAND_EDGES))
+    return (band == torch.arange(len(BAND_EDGES) + 1)[:, None, None]).float()
 
 
 def split_bands(spectrum: Tensor) -> Tensor:
     """``(bands, ...)`` parts of an ``fft2`` spectrum, which sum to it."""
-    band = _band_of_frequency(*spectrum.shape[-2:])
-    return torch.stack([spectrum * (band == index) for index in range(len(BAND_EDGES) + 1)])
+    masks = _band_masks(*spectrum.shape[-2:])
+    return masks.view(len(masks), *[1] * (spectrum.ndim - 2), *masks.shape[1:]) * spectrum
 
 
 def power(values: Tensor) -> Tensor:
-    return values.real.square() + values.imag.square()
+    squares = torch.view_as_real(values.resolve_conj()).square()
+    return squares[..., 0] + squares[..., 1]
 
 
 def limited_spectrum(planes: Tensor) -> Tensor:
@@ -53,18 +55,17 @@ def tail_bound(score: float, dimensions: int) -> float:
     return math.exp((dimensions * (1 + math.log(score / dimensions)) - score) / 2)
 
 
-def correlate(products: Tensor) -> tuple[Tensor, Tensor]:
-    """Standard scores at every shift, and their squared length, from ``(..., 2, n, n)`` spectral products.
+def correlate(products: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Correlations at every shift, their spreads, and the squared length of the standard scores that these give.
 
-    Luma gives one score and chroma two, so the length is the same for a negative or after a hue shift. Dividing by
-    the products' own norm makes each score sub-Gaussian over the key's phases, whatever the image.
+    ``products`` are ``(..., 2, n, n)`` spectra. Luma gives one score and chroma two, so the length is the same for a
+    negative or after a hue shift. The products' own norm makes each score sub-Gaussian over the key's phases,
+    whatever the image.
     """
-    spread = torch.view_as_real(products).flatten(-3).norm(dim=-1) * math.sqrt(0.5) + 1e-12
-    scores = torch.fft.ifft2(products, norm="forward")
-    luma, chroma = scores.unbind(-3)
-    weights = spread[..., None, None] ** -2
-    lengths = torch.addcmul(luma.real.square() * weights[..., 0, :, :], power(chroma), weights[..., 1, :, :])
-    return scores / spread[..., None, None], lengths
+    variance = torch.view_as_real(products).square().sum((-3, -2, -1)) / 2 + 1e-24
+    sums = torch.fft.ifft2(products, norm="forward")
+    luma, chroma = (torch.view_as_real(sums).square() * variance.reciprocal()[..., None, None, None]).unbind(-4)
+    return sums, variance.sqrt(), (luma[..., 0] + chroma[..., 0]).add_(chroma[..., 1])
 
 
 @dataclass(frozen=True)
@@ -109,14 +110,17 @@ class Pilot:
 
     def lock(self, plane: Tensor, line_set: int | None = None, by_band: bool = False) -> Lock:
         """Find the shift in ``(3, height, width)`` evidence. ``by_band`` lets each band have its own sign."""
-        products = limited_spectrum(fold(plane)) * self.template(line_set).conj()
-        scores, lengths = correlate(split_bands(products) if by_band else products[None])
+        return self.lock_spectrum(limited_spectrum(fold(plane)), line_set, by_band)
+
+    def lock_spectrum(self, spectrum: Tensor, line_set: int | None = None, by_band: bool = False) -> Lock:
+        products = spectrum * self.template(line_set).conj()
+        sums, spread, lengths = correlate(split_bands(products) if by_band else products[None])
         length = lengths.sum(0).numpy()
         y, x = divmod(int(length.argmax()), TILE)
         column, row = np.sqrt(length[[y - 1, y, (y + 1) % TILE], x]), np.sqrt(length[y, [x - 1, x, (x + 1) % TILE]])
-        luma, chroma = scores[:, :, y, x].sum(0).tolist()
+        luma, chroma = (sums[:, :, y, x] / spread).sum(0).tolist()
         shift = (y + _vertex(*column.tolist()), x + _vertex(*row.tolist()))
-        return Lock(float(length[y, x]), 3 * len(scores), shift, luma.real, chroma)
+        return Lock(float(length[y, x]), 3 * len(sums), shift, luma.real, chroma)
 
 
 @lru_cache(maxsize=16)

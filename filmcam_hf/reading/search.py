@@ -187,7 +187,7 @@ class Spectrum:
             found = values.take(rows * _SIDE + columns, axis=1) * templates[proposal.line_set]
             for plane, row in zip(products.reshape(2, -1), found, strict=True):
                 plane[grid_index] = row
-            scores.append(float(correlate(torch.from_numpy(products))[1].max()))
+            scores.append(float(correlate(torch.from_numpy(products))[2].max()))
         return scores
 
 

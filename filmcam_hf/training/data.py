@@ -78,4 +78,4 @@ class Covers(Dataset[Tensor]):
             else _crop(_load(rng.choice(self.paths)), side, self.coverage, rng)
             for _ in range(self.batch_size)
         ]
-        return torch.from_numpy(np.stack(covers)).permute(0, 3, 1, 2)
+        return torch.from_numpy(np.array(covers)).permute(0, 3, 1, 2)

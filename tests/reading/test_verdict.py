@@ -68,4 +68,5 @@ def test_marking_again_replaces_the_mark(marker, key, photo):
 @pytest.mark.parametrize("name", ["jpeg80", "crop75", "mirror", "noise.04"])
 def test_the_newest_mark_is_read_over_the_trace_of_an_older_one(marker, key, photo, name):
     again = marker.embed(edits.EVERYDAY[name](marker.embed(photo, key, "old", strength="robust")), key, "new")
-    assert [marker.decode(edits.EVERYDAY[later](again), key).text for later in ("none", "jpeg80")] == ["new", "new"]
+    for later in ("none", "jpeg80", "mirror", "crop75"):
+        assert marker.decode(edits.EVERYDAY[later](again), key).text == "new"

@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
 from ...format.binding import coarse_structure
-from ..metrics import interval, median_of, psnr
+from ..metrics import difference, interval, median_of, psnr
 from ..samples import load_cover
 from .adversary import Target, from_tile_spectrum
 from .scene import Scene
@@ -48,7 +47,7 @@ def transplant(scene: Scene) -> dict[str, Verdicts]:
     campaign, sample = scene.campaign, scene.sample
     others = [path for path in campaign.sets.all_paths if path != campaign.sets.folder / sample.name]
     hosts = campaign.settings.rng("hosts", sample.name).sample(others, min(campaign.sizes.targets, len(others)))
-    residual = torch.from_numpy(np.subtract(scene.probe.marked, sample.cover, dtype=np.float32))
+    residual = torch.from_numpy(difference(scene.probe.marked, sample.cover))
     verdicts: dict[str, Verdicts] = defaultdict(list)
     for path in hosts:
         host = Target(ImageOps.fit(load_cover(path), sample.cover.size), campaign.internals)

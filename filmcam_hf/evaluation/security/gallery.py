@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
 from PIL import Image, ImageOps
 from torch import Tensor
@@ -16,6 +15,7 @@ from ...keys import KEY_BYTES, Key
 from ...models.features import to_opponent
 from ...watermarker import Watermarker
 from ..internals import Internals
+from ..metrics import difference
 from ..samples import ImageSets, load_cover
 from .adversary import Target, tile_spectrum
 
@@ -49,7 +49,7 @@ class Gallery:
         total, spectra = torch.zeros(1, SIDE, SIDE, 3), []
         for cover in varied_covers(sets.all_paths, count, rng):
             marked = marker.embed(cover, Key(secret), payload, strength=settings.strength)
-            total += torch.from_numpy(np.subtract(marked, cover, dtype=np.float32))
+            total += torch.from_numpy(difference(marked, cover))
             spectra.append(tile_spectrum(Target(marked, Internals.of(marker)).view.quick))
         rng.shuffle(spectra)  # so that the first few are not crops of one picture
         return cls(secret, payload, to_opponent(to_canvas(total / (255 * count), (TILE, TILE)))[0], spectra)

@@ -79,7 +79,7 @@ _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 INTERFACES: dict[str, Callable[[Bench, int], Jobs]] = {
     "pil": partial(_single, convert=lambda image: image),
     "array_uint8": partial(_single, convert=np.array),
-    "array_fp32": partial(_single, convert=lambda image: np.divide(image, 255, dtype=np.float32)),
+    "array_fp32": partial(_single, convert=lambda image: np.divide(np.asarray(image), 255, dtype=np.float32)),
     **{f"tensor_{name}": partial(tensor, dtype=dtype) for name, dtype in _DTYPES.items()},
     **{f"batch_{name}": partial(batch, dtype=dtype) for name, dtype in _DTYPES.items()},
     "video": video,

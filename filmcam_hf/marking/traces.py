@@ -1,0 +1,42 @@
+"""Whether a picture that is about to be marked may already hold a mark, judged without a network."""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from ..format.maps import TILE
+from ..models.features import Features
+from ..reading.geometry import fold
+from ..reading.pilot import Pilot, limited_spectrum, power
+from ..reading.reader import HOPELESS
+
+PLAIN_NOISE = 3.0
+# A line stands this far above the mean of its 8 x 8 bins, which chance does about once in ten pictures.
+LINE_HEIGHT, BLOCK = 11.0, 8
+SUSPECT_LINES = 4
+
+
+def plain_evidence(features: Features) -> Tensor:
+    """Evidence without a network: detail, trusted less where there is more of it."""
+    trust = (features.energy + PLAIN_NOISE).reciprocal().repeat_interleave(2, dim=3)
+    return (features.detail.unflatten(2, (-1, 2)) * trust[:, :, :, None]).flatten(2, 3)
+
+
+@cache
+def _line_region() -> Tensor:
+    """Where lines lie after a crop or inside a border, less the axes, where pictures have their own."""
+    x = torch.fft.fftfreq(TILE, 1 / TILE).abs()
+    radius = torch.hypot(x[:, None], x)
+    return ((radius > 20) & (radius < 90) & (x > 3) & (x[:, None] > 3)).float()
+
+
+def may_hold_mark(evidence: Tensor, pilot: Pilot) -> bool:
+    """True for the key's pilot in place, or anyone's lines in any geometry. A false alarm costs only a decode."""
+    spectrum = limited_spectrum(fold(evidence))
+    if pilot.lock_spectrum(spectrum).score > HOPELESS:
+        return True
+    rows = power(spectrum).view(2, TILE // BLOCK, BLOCK, TILE)
+    means = rows.mean(2).unflatten(2, (-1, BLOCK)).mean(3).repeat_interleave(BLOCK, dim=2)
+    excess = (rows - LINE_HEIGHT * means[:, :, None]).view(2, TILE, TILE) * _line_region()
+    return int((excess.numpy() > 0).sum()) >= SUSPECT_LINES
