@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from .errors import InvalidKeyError
 from .keys import Key
 
+_JOINERS = "\u200c\u200d"  # invisible, but part of Persian and Indic spelling and of emoji
+
 
 @dataclass(frozen=True)
 class KeyName:
@@ -16,16 +18,23 @@ class KeyName:
         return self.source if self.tenant is None else f"{self.source}, tenant {self.tenant}"
 
 
+def tenant_name(text: str, source: str = "The tenant's name") -> str:
+    """Refuse a name that is not what it looks like. It would derive another key, which silently finds no mark."""
+    name = text.strip()
+    for character in name:
+        if not character.isprintable() and character not in _JOINERS:
+            raise InvalidKeyError(
+                f"{source} holds U+{ord(character):04X}, a tab, unusual space or invisible character. Type it again."
+            )
+    if name.endswith((",", ";")) or name[:1] == name[-1:] == '"':
+        raise InvalidKeyError(f"{source} is quoted or ends in a separator, like a row of CSV. Give the bare name.")
+    return name
+
+
 def parse_tenants(text: str) -> list[str]:
     """One name a line. Blank lines, and spaces around a name, do not matter."""
-    names = [name for line in text.splitlines() if (name := line.strip())]
-    # A name that is not what it looks like would derive another key, and its marks would silently not be found.
-    for number, line in enumerate(text.splitlines(), 1):
-        if any(character < " " for character in line.strip()):
-            raise InvalidKeyError(
-                f"Line {number} of the tenants holds a tab or a control character. Give a name a line."
-            )
-    return names
+    names = (tenant_name(line, f"Line {number} of the tenants") for number, line in enumerate(text.splitlines(), 1))
+    return [name for name in names if name]
 
 
 class Keyring:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import InvalidKeyError, OptionError
-from ..keyring import Keyring, parse_tenants
+from ..keyring import Keyring, parse_tenants, tenant_name
 from ..keys import ENVIRONMENT_VARIABLE, Key
 
 if TYPE_CHECKING:
@@ -44,11 +44,11 @@ def load_key(path: Path | None, tenant: str | None = None) -> Key:
         if path is None:
             raise InvalidKeyError(f"No --key was given. {error}") from None
         raise
-    return key if tenant is None else key.derive(tenant.strip())
+    return key if tenant is None else key.derive(tenant_name(tenant))
 
 
 def load_keyring(paths: list[Path] | None, tenants: list[str] | None, tenant_file: Path | None) -> Keyring:
-    names = [name.strip() for name in tenants or ()]
+    names = [tenant_name(name) for name in tenants or ()]
     if tenant_file is not None:
         try:
             listed = parse_tenants(tenant_file.read_text(encoding="utf-8-sig"))

@@ -5,7 +5,6 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from PIL import Image, ImageOps
 
@@ -13,7 +12,7 @@ from ..errors import InvalidKeyError
 from ..evaluation import edits
 from ..evaluation.metrics import psnr
 from ..files import decode_file, embed_file, remove_file
-from ..keyring import Keyring, parse_tenants
+from ..keyring import Keyring, parse_tenants, tenant_name
 from ..keys import Key
 from ..pipelines import attach
 from ..reading.result import DecodeResult, Location
@@ -31,7 +30,8 @@ def _parse_key(text: str | None, tenant: str | None = None) -> Key:
     if not (text or "").strip():
         raise InvalidKeyError("Paste a key, or press “New key”.")
     key = Key.parse(text or "", "The key")
-    return key.derive(tenant.strip()) if tenant and tenant.strip() else key
+    name = tenant_name(tenant or "")
+    return key.derive(name) if name else key
 
 
 def _show(image: Image.Image) -> str:
@@ -57,7 +57,7 @@ def _describe_location(location: Location) -> str:
 
 def _compare(source: BytesIO, written: BytesIO, name: str, headline: str, notes: Iterable[str]) -> Comparison:
     before, after = to_image(source), to_image(written)
-    decibels = psnr(np.asarray(before.convert("RGB")), np.asarray(after.convert("RGB")))
+    decibels = psnr(before.convert("RGB"), after.convert("RGB"))
     verdict = f"{headline}\nPSNR against the upload: {decibels:.1f} dB."
     residual = amplify_residual(before, after)
     return offer(written, name), _lines(verdict, notes), (_show(before), _show(after)), _show(residual)

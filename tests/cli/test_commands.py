@@ -114,6 +114,23 @@ def test_a_list_of_tenants_that_would_be_misread_is_refused(filmcam, content):
     assert filmcam("decode in -k a.key --tenants tenants.txt").code == 2
 
 
+@pytest.mark.parametrize("name", ["acme\xa0ltd", "acme\u200b", '"acme, ltd"', "acme;", "caf\udce9"])
+def test_a_tenant_that_is_not_what_it_looks_like_is_refused(filmcam, name):
+    Path("tenants.txt").write_text(f"globex\n{name}\n", encoding="utf-8", errors="surrogateescape")
+    for refused in (
+        filmcam("decode in -k a.key --tenants tenants.txt"),
+        filmcam("decode in -k a.key --tenant", name),
+        filmcam("embed in -k a.key -o out --tenant", name),
+    ):
+        assert (refused.code, refused.err.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("name", ["Acme, Inc.", 'The "Owl"', "Studio 👩\u200d🎨"])
+def test_a_tenant_derives_the_same_key_as_in_python(filmcam, key, name):
+    assert filmcam("keygen made.key -k a.key --tenant", name).code == 0
+    assert Key.load("made.key") == key.derive(name)
+
+
 def test_a_tree_keeps_its_names_and_bad_files_do_not_stop_it(filmcam):
     Path("in/été 2020").mkdir()
     Image.open("in/one.png").save("in/été 2020/Ma Photo.JPG")
