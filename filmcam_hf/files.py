@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .errors import EmbeddingError, MarkNotFoundError, RemovalError
+from .errors import EmbeddingError, RemovalError
 from .format.frame import PayloadLike, pack_payload
 from .images.files import open_image
 from .images.formats.base import ImageFile
 from .images.formats.large import change_pixels
 from .images.limits import check_markable
+from .images.quality import NO_LOSS
 from .images.writing import PathOrStream, write_atomically
 from .keys import Key
 from .reading.result import DecodeResult
@@ -90,12 +91,15 @@ def remove_file(
         return _write_checked(marker, file, restore, destination, key, overwrite, check)
 
 
+def _lies_upright(result: DecodeResult) -> bool:
+    place = result.location
+    return result.status == "verified" and (place is None or (abs(place.rotation) < 45 and not place.mirrored))
+
+
 def _remove_either_way_up(marker: "Watermarker", file: ImageFile, key: Key, pixels: np.ndarray) -> np.ndarray:
-    try:
+    """Remove the mark the way up that it was made, since only then is removal exact."""
+    if file.orientation == 1 or _lies_upright(marker.decode(pixels, key)):
         return marker.remove(pixels, key)
-    except (MarkNotFoundError, RemovalError):
-        if file.orientation == 1:
-            raise
     # `Watermarker.embed` marks a PIL image as it lies, and the EXIF that is saved with it then turns the mark.
     return file.as_shown(marker.remove(file.as_stored(pixels), key))
 
@@ -125,4 +129,5 @@ def _write_checked(
                 if quality == file.qualities[-1]:
                     raise
     manifest = ["its C2PA signature no longer applies, and any manifest inside was left out"] if file.signed else []
-    return FileReport(result, (*file.notes, *manifest))
+    lossless = ["written without loss, since no lossy copy passed the check"] if quality == NO_LOSS else []
+    return FileReport(result, (*file.notes, *lossless, *manifest))

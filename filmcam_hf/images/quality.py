@@ -10,6 +10,7 @@ Picture: TypeAlias = np.ndarray | Image.Image
 # The mark is about one grey level strong. Encoding again at a file's own, lower quality would round most of it away.
 LOSSY_QUALITY = {"JPEG": 95, "WEBP": 95, "AVIF": 90, "HEIF": 80}
 BEST_QUALITY = 100
+NO_LOSS = -1  # as libheif spells it
 
 
 def save_options(file_format: str, quality: int | None = None) -> dict[str, Any]:

@@ -276,3 +276,20 @@ def test_tiff_text_that_is_not_ascii_is_kept(small):
 def test_a_copy_in_a_read_only_format_decodes(small, marker, key, file_format):
     source = save(marker.embed(small.convert("L"), key, "order 7"), file_format)
     assert decode_file(marker, BytesIO(source), key).result.text == "order 7"
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+def test_a_lossy_webp_stays_lossy_and_gains_from_each_quality(small, mode):
+    image = small.convert(mode)
+    if mode == "RGBA":
+        image.putalpha(Image.radial_gradient("L").resize(image.size))
+    sizes = []
+    with open_image(BytesIO(save(image, "WEBP", xmp=XMP) + b"a download's leftovers")) as file:
+        for quality in file.qualities[:2]:
+            written = BytesIO()
+            file.write(file.read(), written, quality)
+            after = Image.open(written)
+            assert (after.mode, after.info["xmp"]) == (mode, XMP) and distance(after, file.read()) < 2
+            assert b"VP8 " in written.getvalue() and b"leftovers" not in written.getvalue()
+            sizes.append(len(written.getvalue()))
+    assert sizes[0] < sizes[1]

@@ -148,10 +148,34 @@ def test_quality_rises_until_the_payload_reads_back(encode, marker, key, tmp_pat
     assert os.listdir(tmp_path) == ["kept.jpg"]
 
 
-def test_a_mark_under_an_exif_turn_is_removed(photo, marker, key, tmp_path):
+@pytest.mark.parametrize("file_format", ["JPEG", "WEBP", "AVIF", "HEIF"])
+def test_the_mark_is_removed_from_a_lossy_file(encode, marker, key, file_format):
+    marked, restored = BytesIO(), BytesIO()
+    embed_file(marker, BytesIO(encode(file_format, 384)), marked, key, "x")
+    remove_file(marker, marked, restored, key)
+    image = Image.open(restored)
+    assert (image.format, marker.decode(image, key).status) == (file_format, "none")
+
+
+def test_a_webp_turns_lossless_as_a_last_resort_and_says_so(encode, marker, key, monkeypatch):
+    source, written = encode("WEBP", xmp=b"<x/>"), BytesIO()
+    monkeypatch.setitem(quality.LOSSY_QUALITY, "WEBP", 1)
+    monkeypatch.setattr("filmcam_hf.images.formats.base.BEST_QUALITY", 2)
+    (note,) = embed_file(marker, BytesIO(source), written, key, "x").notes
+    assert "without loss" in note and Image.open(written).info["xmp"] == b"<x/>"
+    assert np.array_equal(read(written.getvalue()), marker.embed(read(source), key, "x"))
+
+
+@pytest.mark.parametrize("orientation", [2, 3, 6])
+@pytest.mark.parametrize("marked_upright", [False, True])
+def test_a_mark_under_an_exif_turn_is_removed(photo, marker, key, tmp_path, orientation, marked_upright):
     cover, exif = photo.crop((0, 0, 384, 256)), Image.Exif()
-    exif[ExifTags.Base.Orientation] = 6
-    marker.embed(cover, key, "x").save(tmp_path / "marked.png", exif=exif)
+    exif[ExifTags.Base.Orientation] = orientation
+    if marked_upright:
+        cover.save(tmp_path / "cover.png", exif=exif)
+        embed_file(marker, tmp_path / "cover.png", tmp_path / "marked.png", key, "x")
+    else:
+        marker.embed(cover, key, "x").save(tmp_path / "marked.png", exif=exif)
     remove_file(marker, tmp_path / "marked.png", tmp_path / "restored.png", key)
     assert np.mean(np.asarray(Image.open(tmp_path / "restored.png")) == np.asarray(cover)) > 0.95
 

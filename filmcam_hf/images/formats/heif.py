@@ -4,12 +4,11 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ..quality import save_options
+from ..quality import NO_LOSS, save_options
 from .base import EXTRAS_NOTE, REMOTE_MANIFEST, ImageFile, ImageFileError, narrow, widen
 from .boxes import has_manifest
 
 BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"}
-_LOSSLESS = -1
 _IDENTITY_MATRIX = 0
 _EXTRAS = ("depth_images", "aux")
 _NCLX = ("color_primaries", "transfer_characteristics", "matrix_coefficients", "full_range_flag")
@@ -50,5 +49,5 @@ class HeifFile(ImageFile):
         if self._bits > 8:
             mode, pixels = f"{mode};16", narrow(pixels, self._bits) << (16 - self._bits)
         exact = not self.lossy or mode[-1] in "Aa"  # alpha has no quality of its own
-        options = self._info | self._colours | save_options(self.format, _LOSSLESS if exact else quality)
+        options = self._info | self._colours | save_options(self.format, NO_LOSS if exact else quality)
         pillow_heif.encode(mode, (pixels.shape[1], pixels.shape[0]), pixels.data.cast("B"), stream, **options)
