@@ -16,8 +16,7 @@ LOOPBACK = "127.0.0.1"
 MAX_UPLOAD = "30mb"
 _STYLE = """
 .gradio-container .app { max-width: 1240px; margin: auto; }
-.verdict textarea { font-size: var(--text-lg); font-weight: 600; }
-@supports (field-sizing: content) { .verdict textarea { field-sizing: content; height: auto !important; } }
+.verdict textarea { font-size: var(--text-lg); font-weight: 600; field-sizing: content; min-height: fit-content; }
 @media (max-width: 480px) {
     .gradio-container .app { padding: 8px; }
     .tab-container button { padding: 0 8px; }

@@ -103,3 +103,5 @@ def test_an_example_works_on_the_first_click_of_each_tab_on_a_phone(page):
         expect(verdict(page, name)).to_have_value(re.compile(said))
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert page.locator("#key input").input_value() == secret
+    page.set_viewport_size({"width": 280, "height": 800})  # the verdict wraps anew, and its box must grow
+    assert verdict(page, "mark").evaluate("box => box.scrollHeight - box.clientHeight") <= 1
