@@ -4,6 +4,8 @@ import numpy as np
 import skimage.data
 from PIL import Image, ImageDraw, ImageFont
 
+SENTENCE = "light falls on the harbour while seven boats wait for morning and a gull keeps watch"
+
 
 def psnr(first, second):
     return 10 * np.log10(255**2 / (np.square(np.subtract(first, second, dtype=float)).mean() + 1e-9))
@@ -12,24 +14,7 @@ def psnr(first, second):
 def text_page():
     page = Image.new("RGB", (620, 800), "white")
     pen, font = ImageDraw.Draw(page), ImageFont.load_default(15)
-    words = [
-        "light",
-        "falls",
-        "on",
-        "the",
-        "harbour",
-        "while",
-        "seven",
-        "boats",
-        "wait",
-        "for",
-        "morning",
-        "and",
-        "a",
-        "gull",
-        "keeps",
-        "watch",
-    ]
+    words = SENTENCE.split()
     rng = np.random.default_rng(0)
     for top in range(50, 750, 24):
         pen.text((50, top), " ".join(rng.choice(words, 13)), "black", font)
@@ -44,7 +29,7 @@ def line_art():
 
 
 def stripes():
-    return Image.fromarray(np.uint8(255 * (np.indices((512, 512)).sum(0) // 6 % 2))).convert("RGB")
+    return Image.fromarray(np.uint8(80 + 100 * (np.indices((512, 512)).sum(0) // 6 % 2))).convert("RGB")
 
 
 def flat(level):
@@ -62,5 +47,6 @@ GRAPHICS = {
     "gradient": lambda: Image.linear_gradient("L").resize((600, 400)).convert("RGB"),
     "line art": line_art,
     "text": text_page,
-    "stripes": stripes,
+    "dithered": lambda: photograph("astronaut").resize((1024, 1024)).convert("1").convert("RGB"),
 }
+UNMARKED = GRAPHICS | {"stripes": stripes}

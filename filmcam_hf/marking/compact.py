@@ -11,20 +11,21 @@ from torch import Tensor
 from ..errors import EmbeddingError, MarkNotFoundError, RemovalError
 from ..format import LABEL, polar
 from ..format.frame import LEVELS, NONCE_BYTES, Frame, Payload
-from ..format.maps import canvas_size, keyed_maps
+from ..format.maps import Variant, canvas_size, keyed_maps
 from ..images.digest import pixel_digest
 from ..images.resample import add_residual, to_canvas
 from ..keys import Key
 from ..models import FilmCamModel
-from ..models.features import Features, analyse
+from ..models.features import Features, analyse, plain_evidence
 from ..reading.pilot import pilot_of
 from ..reading.reader import Mark, Reader, read
+from ..reading.refine import refine
 from ..reading.result import DecodeResult
 from ..reading.view import View
 from . import strength as strengths
 from .removal import adaptive_attempts, exact_attempts
 from .residual import Carrier, Pattern, Spectra, cell_size, gain_for
-from .traces import may_hold_mark, plain_evidence
+from .traces import may_hold_mark
 
 CLIP_CHUNK = 8  # frames marked at once, and sampled to choose a clip's strength
 MAX_MARKS = 8  # under one key, that removal peels off one image
@@ -117,7 +118,7 @@ class CompactScheme:
             features = analyse(to_canvas(pixels, size))
             evidence = plain_evidence(features)
         gain = self.embedder(features, cell_size(pixels))
-        choices = strengths.choose(features, gain, cell_size(pixels), offset)
+        choices = strengths.choose(pixels, features, gain, cell_size(pixels), offset)
         choices = [replace(choice, safe=choice.safe and not old) for choice, old in zip(choices, used, strict=True)]
         return Covers(pixels, features, gain, evidence, choices)
 
@@ -182,4 +183,10 @@ class CompactScheme:
         pattern = Pattern.of(key, mark.sealed)
         if mark.geometry.homography is None and mark.view.pixels.shape == pixels.shape:
             yield from exact_attempts(self.embedder, self.spectra, pattern, mark)
+        if mark.geometry.homography is not None:  # an alignment that is close enough to read can be too rough here
+            pilot, line_set = pilot_of(keyed_maps(key), self.spectra.full), Variant.of(key, mark.sealed).line_set
+            evidence = mark.view.careful(mark.geometry.location.zoom)
+            lock = pilot.lock(mark.geometry.to_plane(evidence), line_set)
+            geometry, _, lock = refine(mark.geometry, evidence, pilot, line_set, lock)
+            mark = replace(mark, geometry=geometry, lock=lock)
         yield from adaptive_attempts(self.embedder, self.spectra, pattern, mark, pixels)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ..format.maps import TILE, lay, to_complex, to_real
 from ..images.resample import add_residual, to_canvas
@@ -12,8 +13,9 @@ from ..models.filmcam import FilmCamEmbedder, apply_gain
 from ..reading.geometry import fft_size, pad_to
 from ..reading.pilot import power, split_bands
 from ..reading.reader import Mark
+from ..reading.salvage import TEXTURES, texture_masks
 from ..reading.view import View
-from ..reading.weighing import REGIONS, region_sums, shift_ramp, spread_regions
+from ..reading.weighing import REGIONS, shift_ramp
 from .residual import Carrier, Pattern, Spectra, cell_size, gain_for
 
 EXACT_ROUNDS = 3
@@ -52,24 +54,37 @@ def _bands_on_canvas(embedder: FilmCamEmbedder, spectra: Spectra, pattern: Patte
     return torch.stack([to_complex(band) for band in pad_to(shaped, fft_size(view.size))])
 
 
+def _masks(view: View, size: tuple[int, int]) -> Tensor:
+    """``(2, parts, cells)``: for luma and for chroma, overlapping regions and then classes of texture."""
+    regions = F.interpolate(torch.eye(REGIONS**2).view(-1, 1, REGIONS, REGIONS), size, mode="bilinear")
+    masks = torch.cat([regions.expand(-1, 2, -1, -1), pad_to(texture_masks(view.features), size)])
+    return masks.flatten(2).transpose(0, 1).contiguous()
+
+
+def _scores(evidence: Tensor, bands: Tensor, masks: Tensor) -> Tensor:
+    """``(2, bands, parts, 2)`` standard scores of the mark in each colour, band and part."""
+    products = (to_complex(evidence) * bands.conj()).flatten(2).transpose(0, 1)
+    sums = torch.stack([products.real @ masks.mT, products.imag @ masks.mT], -1)
+    return sums * (power(products) @ masks.square().mT + 1e-12).rsqrt()[..., None]
+
+
 def adaptive_attempts(
     embedder: FilmCamEmbedder, spectra: Spectra, pattern: Pattern, mark: Mark, pixels: Tensor
 ) -> Iterator[Tensor]:
-    """Subtract from an edited copy as much of each colour, band and region of the mark as the edit left.
+    """Subtract from an edited copy as much of each colour, band, region and texture of the mark as the edit left.
 
     The amounts are found by bisection against the extractor, since codecs and rounding are far from linear.
     """
     view = mark.view
     bands, size = _bands_on_canvas(embedder, spectra, pattern, mark), fft_size(view.size)
-    amounts = torch.zeros(len(bands), 2, REGIONS, REGIONS, 2)  # real and imaginary
-    steps, previous = torch.full_like(amounts, 0.3), torch.zeros_like(amounts)
+    masks = _masks(view, size)
+    amounts = torch.zeros(2, len(bands), len(masks[0]), 2)  # real and imaginary
+    steps, previous = torch.full_like(amounts, 0.15), torch.zeros_like(amounts)
     for round_ in range(ADAPTIVE_ROUNDS):
-        # The search sees only the quick network, and reading mostly the careful one: both must end up blind.
-        scores = torch.zeros_like(amounts)
-        for evidence in (view.quick, view.careful()):
-            products = to_complex(pad_to(evidence, size)) * bands.conj()
-            scores += torch.view_as_real(region_sums(products) * (region_sums(power(products)) + 1e-12).rsqrt()) / 2
-        left = scores.sum((2, 3)).norm() / REGIONS
+        # The reader has three kinds of evidence, and all must end up blind.
+        kinds = (view.plain, view.quick, view.careful())
+        scores = torch.stack([_scores(pad_to(evidence, size), bands, masks) for evidence in kinds]).mean(0)
+        left = (scores[:, :, -TEXTURES:].square().sum() - 3 * len(bands) * TEXTURES).clamp(min=0).sqrt()
         if round_ and left < QUIET_SCORE + round_ / 2:
             attempt = pixels.clone()
             attempt[:, *mark.view.box] = view.pixels
@@ -77,7 +92,8 @@ def adaptive_attempts(
         steps *= torch.where(scores * previous < 0, 0.5, 1.1)
         amounts += steps * torch.tanh(scores / 3)
         previous = scores
-        estimate = to_real((bands * spread_regions(torch.view_as_complex(amounts), size)).sum(0))
+        weights = torch.complex(amounts[..., 0] @ masks, amounts[..., 1] @ masks).transpose(0, 1)
+        estimate = to_real((bands * weights.unflatten(2, size)).sum(0))
         residual = to_rgb(estimate[None, :, : view.size[0], : view.size[1]]).to(pixels.device)
         grey = pixels.shape[3] == 1 or mark.frame.luma_only
         restored = add_residual(

@@ -6,21 +6,13 @@ import torch
 from torch import Tensor
 
 from ..format.maps import TILE
-from ..models.features import Features
 from ..reading.geometry import fold
 from ..reading.pilot import Pilot, limited_spectrum, power
 from ..reading.reader import HOPELESS
 
-PLAIN_NOISE = 3.0
 # A line stands this far above the mean of its 8 x 8 bins, which chance does about once in ten pictures.
 LINE_HEIGHT, BLOCK = 11.0, 8
 SUSPECT_LINES = 4
-
-
-def plain_evidence(features: Features) -> Tensor:
-    """Evidence without a network: detail, trusted less where there is more of it."""
-    trust = (features.energy + PLAIN_NOISE).reciprocal().repeat_interleave(2, dim=3)
-    return (features.detail.unflatten(2, (-1, 2)) * trust[:, :, :, None]).flatten(2, 3)
 
 
 @cache

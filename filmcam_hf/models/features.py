@@ -39,6 +39,7 @@ class Features:
 
 
 STRIDE = 8  # the careful extractor halves the canvas three times
+PLAIN_NOISE = 3.0  # squared levels that even a flat area is taken to have
 
 
 def analyse(canvas: Tensor) -> Features:
@@ -48,3 +49,9 @@ def analyse(canvas: Tensor) -> Features:
     colour = to_opponent(padded - 127.5)
     detail = colour - blur(colour, 4)
     return Features(detail, halve(detail * detail), halve(colour))
+
+
+def plain_evidence(features: Features) -> Tensor:
+    """Evidence without a network: detail, trusted less where there is more of it."""
+    trust = (features.energy + PLAIN_NOISE).reciprocal().repeat_interleave(2, dim=3)
+    return (features.detail.unflatten(2, (-1, 2)) * trust[:, :, :, None]).flatten(2, 3)

@@ -10,9 +10,10 @@ from ..format.binding import pair
 from ..format.maps import BINDING_SHARE, DATA_SHARE, lay
 
 CONFIRMING_SCORE = 4.0
-# A genuine copy keeps at least this share of the predicted score: edits blur the feature and add edges of their own.
-GENUINE_SHARE = 0.4
-REFUSING_MARGIN = 2.5  # standard deviations under that share
+# A faint genuine copy keeps about this share of the predicted score: edits blur the feature and add edges of their own.
+GENUINE_SHARE, REFUSING_MARGIN = 0.72, 3.0  # and standard deviations under it
+# A strong one can lose far more, to a hue shift on vivid colours, and still stands clear of a transplant's zero.
+LEAST_SHARE, LEAST_MARGIN = 0.15, 1.5
 # Less structure than this may be only a border or a caption on a flat picture, whose mark has no binding to show.
 JUDGED_COVERAGE = 0.12
 
@@ -25,7 +26,8 @@ class Belonging:
 
     @property
     def verdict(self) -> Literal["confirmed", "unjudged", "transplanted"]:
-        if self.coverage > JUDGED_COVERAGE and self.score < GENUINE_SHARE * self.predicted - REFUSING_MARGIN:
+        needed = min(GENUINE_SHARE * self.predicted - REFUSING_MARGIN, LEAST_SHARE * self.predicted + LEAST_MARGIN)
+        if self.coverage > JUDGED_COVERAGE and self.score < needed:
             return "transplanted"
         return "confirmed" if self.score > CONFIRMING_SCORE else "unjudged"
 

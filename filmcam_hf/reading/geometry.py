@@ -27,15 +27,15 @@ def pad_to(planes: Tensor, size: tuple[int, int]) -> Tensor:
 
 
 def fold(planes: Tensor) -> Tensor:
-    """Sum ``(channels, height, width)`` over the repeats of the tile."""
-    channels, height, width = planes.shape
+    """Sum ``(..., height, width)`` over the repeats of the tile."""
+    height, width = planes.shape[-2:]
     if (height, width) == (TILE, TILE):
         return planes
-    tile = planes.new_zeros(channels, TILE, TILE)
+    tile = planes.new_zeros(*planes.shape[:-2], TILE, TILE)
     for top in range(0, height, TILE):
         for left in range(0, width, TILE):
-            part = planes[:, top : top + TILE, left : left + TILE]
-            tile[:, : part.shape[1], : part.shape[2]] += part
+            part = planes[..., top : top + TILE, left : left + TILE]
+            tile[..., : part.shape[-2], : part.shape[-1]] += part
     return tile
 
 

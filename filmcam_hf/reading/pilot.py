@@ -12,8 +12,10 @@ from torch import Tensor
 from ..format.maps import LINE_SHARE, PILOT_SHARE, TILE, KeyedMaps, to_complex
 from .geometry import fold
 
-BAND_EDGES = (0.11, 0.16, 0.21, 0.28)  # cycles a cell; the five bands hold like shares of the mark
+BAND_EDGES = (0.17, 0.21, 0.25)  # cycles a cell; the four bands hold like shares of the mark
 PEAK_LIMIT = 60.0  # times the mean power of a spectrum; noise never comes near it
+# A score is divided by its own terms' size, so a few strong lines at full weight would drown the broadband pilot.
+LINE_WEIGHT = 0.3
 Response = Callable[[int, int], Tensor]  # the embedder's (2, height, width) spectrum, in fft2 order
 
 
@@ -24,10 +26,11 @@ def _band_masks(height: int, width: int) -> Tensor:
     return (band == torch.arange(len(BAND_EDGES) + 1)[:, None, None]).float()
 
 
-def split_bands(spectrum: Tensor) -> Tensor:
-    """``(bands, ...)`` parts of an ``fft2`` spectrum, which sum to it."""
-    masks = _band_masks(*spectrum.shape[-2:])
-    return masks.view(len(masks), *[1] * (spectrum.ndim - 2), *masks.shape[1:]) * spectrum
+def split_bands(spectrum: Tensor, width: int | None = None) -> Tensor:
+    """``(bands, ...)`` parts that sum to an ``fft2`` spectrum, or to the ``rfft2`` of a plane of that ``width``."""
+    height, columns = spectrum.shape[-2:]
+    masks = _band_masks(height, width or columns)[..., :columns]
+    return masks.view(len(masks), *[1] * (spectrum.ndim - 2), height, columns) * spectrum
 
 
 def power(values: Tensor) -> Tensor:
@@ -48,17 +51,15 @@ def limited_spectrum(planes: Tensor) -> Tensor:
     return spectrum
 
 
-def tail_bound(score: float, dimensions: int) -> float:
-    """Chernoff's bound on the chance that a vector of uncorrelated sub-Gaussian scores has this squared length."""
-    if score <= dimensions:
-        return 1.0
-    return math.exp((dimensions * (1 + math.log(score / dimensions)) - score) / 2)
+def tail_bound(score: float) -> float:
+    """Chernoff's bound on the chance that three uncorrelated sub-Gaussian scores have this squared length."""
+    return math.exp((3 + 3 * math.log(score / 3) - score) / 2) if score > 3 else 1.0
 
 
 def correlate(products: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Correlations at every shift, their spreads, and the squared length of the standard scores that these give.
 
-    ``products`` are ``(..., 2, n, n)`` spectra. Luma gives one score and chroma two, so the length is the same for a
+    ``products`` are ``(2, n, n)`` spectra. Luma gives one score and chroma two, so the length is the same for a
     negative or after a hue shift. The products' own norm makes each score sub-Gaussian over the key's phases,
     whatever the image.
     """
@@ -73,7 +74,6 @@ class Lock:
     """The shift at which the pilot matches best."""
 
     score: float  # squared length of the standard scores
-    dimensions: int
     shift: tuple[float, float]  # of the tile's corner on the plane, as (y, x)
     luma: float  # standard scores; their signs and phase tell a negative and a hue shift
     chroma: complex
@@ -85,7 +85,7 @@ class Lock:
     @property
     def chance(self) -> float:
         """Bound on the chance of this score, at any shift, without the key's mark."""
-        return TILE * TILE * tail_bound(self.score, self.dimensions)
+        return TILE * TILE * tail_bound(self.score)
 
 
 def _vertex(before: float, peak: float, after: float) -> float:
@@ -97,30 +97,29 @@ class Pilot:
 
     def __init__(self, maps: KeyedMaps, response: Tensor) -> None:
         self.maps, self.response = maps, response
-        self._templates: dict[int | None, Tensor] = {}
+        self._templates: dict[tuple[int | None, float], Tensor] = {}
 
-    def template(self, line_set: int | None) -> Tensor:
+    def template(self, line_set: int | None, line_weight: float = LINE_WEIGHT) -> Tensor:
         """The spectrum of the broadband pilot, with one set of lines or none."""
-        if line_set not in self._templates:
+        if (line_set, line_weight) not in self._templates:
             amplitude = self.response * math.sqrt(PILOT_SHARE)
             if line_set is not None:
-                amplitude = amplitude + self.maps.line_amplitudes(line_set) * math.sqrt(LINE_SHARE)
-            self._templates[line_set] = self.maps.phases * amplitude
-        return self._templates[line_set]
+                amplitude = amplitude + self.maps.line_amplitudes(line_set) * (line_weight * math.sqrt(LINE_SHARE))
+            self._templates[line_set, line_weight] = self.maps.phases * amplitude
+        return self._templates[line_set, line_weight]
 
-    def lock(self, plane: Tensor, line_set: int | None = None, by_band: bool = False) -> Lock:
-        """Find the shift in ``(3, height, width)`` evidence. ``by_band`` lets each band have its own sign."""
-        return self.lock_spectrum(limited_spectrum(fold(plane)), line_set, by_band)
+    def lock(self, plane: Tensor, line_set: int | None = None) -> Lock:
+        """Find the shift in ``(3, height, width)`` evidence."""
+        return self.lock_spectrum(limited_spectrum(fold(plane)), line_set)
 
-    def lock_spectrum(self, spectrum: Tensor, line_set: int | None = None, by_band: bool = False) -> Lock:
-        products = spectrum * self.template(line_set).conj()
-        sums, spread, lengths = correlate(split_bands(products) if by_band else products[None])
-        length = lengths.sum(0).numpy()
+    def lock_spectrum(self, spectrum: Tensor, line_set: int | None = None) -> Lock:
+        sums, spread, lengths = correlate(spectrum * self.template(line_set).conj())
+        length = lengths.numpy()
         y, x = divmod(int(length.argmax()), TILE)
         column, row = np.sqrt(length[[y - 1, y, (y + 1) % TILE], x]), np.sqrt(length[y, [x - 1, x, (x + 1) % TILE]])
-        luma, chroma = (sums[:, :, y, x] / spread).sum(0).tolist()
+        luma, chroma = (sums[:, y, x] / spread).tolist()
         shift = (y + _vertex(*column.tolist()), x + _vertex(*row.tolist()))
-        return Lock(float(length[y, x]), 3 * len(sums), shift, luma.real, chroma)
+        return Lock(float(length[y, x]), shift, luma.real, chroma)
 
 
 @lru_cache(maxsize=16)

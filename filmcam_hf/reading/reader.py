@@ -8,7 +8,7 @@ import torch
 
 from ..format import polar
 from ..format.frame import OVERHEAD, TAG_BYTES, Frame
-from ..format.maps import KeyedMaps, Variant, keyed_maps
+from ..format.maps import LINE_SETS, KeyedMaps, Variant, keyed_maps
 from ..keys import Key
 from .belonging import Belonging, judge
 from .geometry import Geometry
@@ -17,18 +17,18 @@ from .refine import refine
 from .result import DecodeResult
 from .search import PROPOSALS, Proposal, fixed_proposals
 from .view import View
-from .weighing import Matched
+from .weighing import Matched, soft_symbols
 
 FALSE_ALARM = 1e-6
 MAX_TAGS = 2**18  # tried in one decode, over all keys, geometries, lengths and lists: under 1e-9 of the tags
 # Locks that could count toward a p-value, for one key: two views, two networks, and in each the unchanged geometry
-# (whole and by band) and every proposal. Refined geometries have seen the pilot's phases, so they never count.
-MAX_LOCKS = 2 * 2 * (2 + PROPOSALS + len(fixed_proposals()))
+# and every proposal. Refined geometries have seen the pilot's phases, so they never count.
+MAX_LOCKS = 2 * 2 * (1 + PROPOSALS + len(fixed_proposals()))
 LIST_WIDTH = 128
 READING_ORDER = (16, 8, 32)  # length classes, commonest first
 HINT, SURE = 36.0, 90.0  # pilot scores: chance reaches the first on a few images in a hundred, and never the second
 HOPELESS = 42.0  # after the careful network; no payload reads under it
-REFINING_STEPS = 10
+LINE_HINT, UNEVEN_HINT = 1.13, 66.0  # what chance seldom gives the lines, and the pilot, of a mark split into parts
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,8 @@ class Reader:
         """A mark is called transplanted only once the careful network agrees."""
         return self.mark is not None and self.mark.belonging.verdict != "transplanted"
 
-    def _lock(self, plane: torch.Tensor, geometry: Geometry, line_set: int | None, by_band: bool = False) -> Lock:
-        lock = self.pilot.lock(plane, line_set, by_band)
+    def _lock(self, plane: torch.Tensor, geometry: Geometry, line_set: int | None) -> Lock:
+        lock = self.pilot.lock(plane, line_set)
         if lock.chance < self.chance:
             self.chance, self.located = lock.chance, geometry
         return lock
@@ -96,46 +96,37 @@ class Reader:
     def read(self, view: View, geometry: Geometry, plane: torch.Tensor, lock: Lock, thorough: bool = False) -> bool:
         """Try for the frame at one alignment."""
         matched = Matched(plane, lock, self.response, self.maps)
-        for weigh in (matched.by_colour, matched.by_band_and_region)[: 1 + thorough]:
-            chips = weigh()
-            soft = matched.soft_symbols(chips)
-            if self.mark is None and lock.score > self.best_score:
-                self.best_score, self.soft = lock.score, soft
-            opened = self._open(soft, 1) or (self._open(soft, LIST_WIDTH) if thorough else None)
-            if opened:
-                frame, sealed = opened
-                symbols = polar.encode(sealed)
-                sent = torch.from_numpy(symbols).take(self.maps.index) * self.maps.gamma
-                signs = Variant.of(self.key, sealed).binding_signs
-                belonging = judge(chips, sent, signs, self.maps.partners, matched.shift, view.structure(geometry))
-                agreement = soft * symbols
-                snr = float(len(soft) * agreement.mean() ** 2 / (agreement.var() + 1e-30))
-                self.mark, self.soft = Mark(frame, sealed, view, geometry, lock, belonging, snr), soft
-                return True
-        return False
+        ways = (matched.by_colour, matched.by_band_and_region)[: 1 + thorough]
+        return any(self._read_chips(view, geometry, weigh(), lock, thorough) for weigh in ways)
 
-    def _persist(self, view: View, geometry: Geometry, line_set: int | None, by_band: bool = False) -> bool:
+    def _read_chips(self, view: View, geometry: Geometry, chips: torch.Tensor, lock: Lock, thorough: bool) -> bool:
+        soft = soft_symbols(chips, lock.whole_shift, self.maps)
+        if self.mark is None and lock.score > self.best_score:
+            self.best_score, self.soft = lock.score, soft
+        if not (opened := self._open(soft, 1) or (self._open(soft, LIST_WIDTH) if thorough else None)):
+            return False
+        frame, sealed = opened
+        symbols = polar.encode(sealed)
+        sent = torch.from_numpy(symbols).take(self.maps.index) * self.maps.gamma
+        signs = Variant.of(self.key, sealed).binding_signs
+        belonging = judge(chips, sent, signs, self.maps.partners, lock.whole_shift, view.structure(geometry))
+        agreement = soft * symbols
+        snr = float(len(soft) * agreement.mean() ** 2 / (agreement.var() + 1e-30))
+        self.mark, self.soft = Mark(frame, sealed, view, geometry, lock, belonging, snr), soft
+        return True
+
+    def _persist(self, view: View, geometry: Geometry, line_set: int | None) -> bool:
         """Everything that can be done for a faint mark: the careful network, refinement and list decoding."""
         evidence = view.careful(geometry.location.zoom)
         if evidence.shape[1:] != view.size:
             geometry = replace(geometry, homography=geometry.matrix)
         plane = geometry.to_plane(evidence)
-        lock = self._lock(plane, geometry, line_set, by_band)
+        lock = self._lock(plane, geometry, line_set)
         if lock.score < HINT:
             return False
         if geometry.homography is None and self.read(view, geometry, plane, lock, thorough=True):
             return True
-        if by_band:
-            return False
-        for _ in range(REFINING_STEPS):
-            closer = refine(geometry, plane, self.pilot, line_set, lock)
-            closer_plane = closer.to_plane(evidence)
-            closer_lock = self.pilot.lock(closer_plane, line_set)
-            gain = closer_lock.score / lock.score
-            if gain > 1:
-                geometry, plane, lock = closer, closer_plane, closer_lock
-            if gain < 1.02:
-                break
+        geometry, plane, lock = refine(geometry, evidence, self.pilot, line_set, lock)
         refined = geometry.homography is not None
         return refined and lock.score > HOPELESS and self.read(view, geometry, plane, lock, thorough=True)
 
@@ -171,10 +162,19 @@ class Reader:
                 return True
             if self._persist(view, geometry, proposal.line_set):
                 return True
-        # Subtracting an estimate of the mark leaves some bands inverted, so that their sum is nothing.
-        return self._lock(view.quick, direct, None, by_band=True).chance < 0.1 and self._persist(
-            view, direct, None, True
-        )
+        return self._salvage(view)
+
+    def _salvage(self, view: View) -> bool:
+        rough = view.parts(careful=False)
+        likely = (lines for lines, height in enumerate(rough.line_heights(self.maps)) if height > LINE_HINT)
+        if all(rough.lock(self.pilot, lines).score < UNEVEN_HINT for lines in likely):
+            return False
+        for parts in (view.parts(careful=True), rough):
+            lock = max((parts.lock(self.pilot, lines) for lines in range(LINE_SETS)), key=lambda lock: lock.score)
+            chips = parts.chips(lock, self.response, self.maps)
+            if self._read_chips(view, Geometry.direct(view.size), chips, lock, thorough=True):
+                return True
+        return False
 
     def result(self, keys: int = 1) -> DecodeResult:
         """The verdict, with a p-value that counts every key of the call. Pilot and tag each get half of the risk."""

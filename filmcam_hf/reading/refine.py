@@ -14,7 +14,7 @@ from .geometry import Geometry
 from .pilot import Lock, Pilot, power
 from .weighing import shift_ramp
 
-BLOCK = 16
+BLOCK, STEPS = 16, 10
 # Spread, in cells at the tile's edge, expected of one step's shift, affine and perspective terms.
 PRIOR = np.array([2, 2, 0.7, 0.7, 0.7, 0.7, 0.25, 0.25])
 
@@ -27,7 +27,7 @@ def _motions(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     )
 
 
-def refine(geometry: Geometry, plane: Tensor, pilot: Pilot, line_set: int | None, lock: Lock) -> Geometry:
+def _step(geometry: Geometry, plane: Tensor, pilot: Pilot, line_set: int | None, lock: Lock) -> Geometry:
     """One Newton step up the correlation of the resampled evidence ``plane`` with the pilot.
 
     Blocks that already match steer the step, so repeated steps spread outward from the part that is in phase.
@@ -35,7 +35,7 @@ def refine(geometry: Geometry, plane: Tensor, pilot: Pilot, line_set: int | None
     height, width = geometry.plane
     evidence = to_complex(plane)
     colours = torch.tensor([lock.luma, lock.chroma]) * (power(evidence).mean((1, 2)) + 1e-12).rsqrt()
-    template = pilot.template(line_set) * colours.view(2, 1, 1) * shift_ramp(lock.shift, (TILE, TILE)).conj()
+    template = pilot.template(line_set, 1.0) * colours.view(2, 1, 1) * shift_ramp(lock.shift, (TILE, TILE)).conj()
     radians = 2 * math.pi * torch.fft.fftfreq(TILE)
     shapes = torch.fft.ifft2(torch.stack([template, template * 1j * radians, template * 1j * radians[:, None]]))
     products = (lay(shapes, (0, 0), geometry.plane).conj() * evidence).real.sum(1)
@@ -54,3 +54,20 @@ def refine(geometry: Geometry, plane: Tensor, pilot: Pilot, line_set: int | None
     _, _, a, b, c, d, e, f = np.linalg.solve(curvature, gradient) / half  # the next lock finds the shift
     step = np.array([[1 + a, b, 0], [c, 1 + d, 0], [-e / half, -f / half, 1]])
     return replace(geometry, homography=geometry.matrix @ step)
+
+
+def refine(
+    geometry: Geometry, evidence: Tensor, pilot: Pilot, line_set: int | None, lock: Lock
+) -> tuple[Geometry, Tensor, Lock]:
+    """Step until the score stops rising. Returns the geometry, the evidence on its plane, and the lock there."""
+    plane = geometry.to_plane(evidence)
+    for _ in range(STEPS):
+        closer = _step(geometry, plane, pilot, line_set, lock)
+        closer_plane = closer.to_plane(evidence)
+        closer_lock = pilot.lock(closer_plane, line_set)
+        gain = closer_lock.score / lock.score
+        if gain > 1:
+            geometry, plane, lock = closer, closer_plane, closer_lock
+        if gain < 1.02:
+            break
+    return geometry, plane, lock

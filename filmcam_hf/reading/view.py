@@ -10,9 +10,10 @@ from ..format.filters import halve
 from ..format.maps import canvas_size
 from ..images.limits import is_readable
 from ..images.resample import to_canvas
-from ..models.features import Features, analyse
+from ..models.features import Features, analyse, plain_evidence
 from ..models.filmcam import FilmCamExtractor, fast_dtype
 from .geometry import Geometry, fft_size, pad_to
+from .salvage import Parts
 from .search import Spectrum
 
 BORDER_LEVELS = 6.0  # a row or column that varies less than this is blank
@@ -27,6 +28,7 @@ class View:
         self.size = canvas_size(*pixels.shape[1:3])
         self.box = (slice(None), slice(None))
         self._careful: dict[float, Tensor] = {}
+        self._parts: dict[bool, Parts] = {}
 
     @classmethod
     def of_batch(cls, extractor: FilmCamExtractor, pixels: Tensor) -> list["View"]:
@@ -48,6 +50,18 @@ class View:
     @cached_property
     def spectrum(self) -> Spectrum:
         return Spectrum(self.quick)
+
+    @cached_property
+    def plain(self) -> Tensor:
+        return plain_evidence(self.features)[0, :, : self.size[0], : self.size[1]].cpu()
+
+    def parts(self, careful: bool) -> Parts:
+        """Plain evidence joins a network's here, since the networks suppress a mark that has been tampered with."""
+        if careful not in self._parts:
+            plain, learned = self.plain, self.careful() if careful else self.quick
+            mixed = plain / (plain.norm() + 1e-12) + learned / (learned.norm() + 1e-12)
+            self._parts[careful] = Parts(mixed, self.features)
+        return self._parts[careful]
 
     def structure(self, geometry: Geometry) -> Tensor:
         """The picture's coarse structure on the mark's plane, and zero where the picture does not reach."""

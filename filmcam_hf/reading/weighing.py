@@ -58,7 +58,7 @@ class Matched:
         return to_real(torch.fft.ifft2(self.spectrum * weights.view(2, 1, 1), norm="ortho"))
 
     def by_band_and_region(self) -> Tensor:
-        """The same with a weight for each colour, band and region, which undoes filters that cancel or invert parts.
+        """The same with a weight for each colour, band and region, for edits that harm some more than others.
 
         Each level's estimate is shrunk toward the coarser one's by as much as noise explains their difference.
         """
@@ -76,7 +76,12 @@ class Matched:
         weights = (expected / (spread + 0.05 * spread.mean((2, 3), keepdim=True))).conj().resolve_conj()
         return to_real((parts * spread_regions(weights, self.size)).sum(0))
 
-    def soft_symbols(self, chips: Tensor) -> Floats:
-        """Undo the keyed signs, and pool the chips of each symbol."""
-        tile = fold(chips).roll((-self.shift[0], -self.shift[1]), (1, 2)) * self.maps.gamma
-        return torch.bincount(self.maps.index.flatten(), tile.flatten(), SYMBOLS).numpy()
+
+def align_chips(chips: Tensor, shift: tuple[int, int]) -> Tensor:
+    """Fold ``(..., height, width)`` onto the tile, whose corner lies at ``shift``."""
+    return fold(chips).roll((-shift[0], -shift[1]), (-2, -1))
+
+
+def soft_symbols(chips: Tensor, shift: tuple[int, int], maps: KeyedMaps) -> Floats:
+    """Undo the keyed signs, and pool the chips of each symbol."""
+    return torch.bincount(maps.index.flatten(), (align_chips(chips, shift) * maps.gamma).flatten(), SYMBOLS).numpy()

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 import torch
-from pictures import GRAPHICS, photograph, psnr
+from pictures import UNMARKED, photograph, psnr
 from PIL import Image
 
 from filmcam_hf.evaluation import edits
 from filmcam_hf.evaluation.internals import Internals
+from filmcam_hf.evaluation.security.adversary import Target
 from filmcam_hf.format.maps import keyed_maps
 from filmcam_hf.reading.pilot import pilot_of
 
@@ -15,7 +16,7 @@ def test_the_bound_on_a_lock_holds_over_many_keys(marker, key, photo, name):
     """Each p-value is a multiple of this bound, which is tight enough here for a wrong one to show."""
     internals = Internals.of(marker)
     with torch.no_grad():
-        evidence = internals.view(GRAPHICS[name]() if name in GRAPHICS else photo).quick
+        evidence = internals.view(UNMARKED[name]() if name in UNMARKED else photo).quick
     pilots = (pilot_of(keyed_maps(key.derive(str(n))), internals.scheme.spectra.full) for n in range(150))
     chances = np.array([pilot.lock(evidence, 0).chance for pilot in pilots])
     for level in (0.001, 0.1, 0.5):
@@ -25,7 +26,7 @@ def test_the_bound_on_a_lock_holds_over_many_keys(marker, key, photo, name):
 
 @pytest.mark.parametrize("name", ["white", "black", "stripes", "text"])
 def test_an_unmarked_graphic_is_not_detected(marker, key, name):
-    result = marker.decode(GRAPHICS[name](), key)
+    result = marker.decode(UNMARKED[name](), key)
     assert result.status == "none" and 1e-3 < result.p_value <= 1
 
 
@@ -38,7 +39,7 @@ def test_a_transplanted_mark_gives_no_payload(marker, key, photo, host):
 
 def test_a_fading_mark_is_detected_after_its_payload_is_lost(marker, key, photo):
     marked = marker.embed(photo, key, bytes(32))
-    results = [marker.decode(edits.add_noise(marked, sigma), key) for sigma in (0, 0.1, 0.14, 0.18, 0.22, 0.9)]
+    results = [marker.decode(edits.add_noise(marked, sigma), key) for sigma in (0, 0.07, 0.08, 0.09, 0.1, 0.12, 0.9)]
     assert list(dict.fromkeys(result.status for result in results)) == ["verified", "damaged", "none"]
     assert all(result.payload is None for result in results if result.status != "verified")
 
@@ -70,3 +71,11 @@ def test_the_newest_mark_is_read_over_the_trace_of_an_older_one(marker, key, pho
     again = marker.embed(edits.EVERYDAY[name](marker.embed(photo, key, "old", strength="robust")), key, "new")
     for later in ("none", "jpeg80", "mirror", "crop75"):
         assert marker.decode(edits.EVERYDAY[later](again), key).text == "new"
+
+
+@pytest.mark.parametrize("level", [48, 46, 45, 44, 43, 42])
+def test_the_payload_survives_subtracting_the_public_extractors_estimate(marker, key, photo, level):
+    with torch.no_grad():
+        target = Target(marker.embed(photo, key, "a"), Internals.of(marker))
+        attacked = target.plus_at(target.enlarged(-target.view.careful()), level)
+    assert marker.decode(attacked, key).text == "a"
