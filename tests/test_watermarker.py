@@ -115,6 +115,7 @@ def test_presets_are_in_order_and_removal_need_not_be_told(marker, key, photo):
         (torch.full((3, 256, 256), -1.0), errors.ImageError, r"\[0, 1\]"),
         (torch.full((3, 256, 256), torch.nan), errors.ImageError, "NaN"),
         (np.zeros((256, 256, 3), np.int64), errors.ImageError, "int64"),
+        (np.random.default_rng(0).integers(0, 256, (256, 256), np.uint8), errors.EmbeddingError, "any strength"),
         ("photo.png", errors.ImageError, "not str"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -145,6 +146,5 @@ def test_a_pickled_marker_serves_threads_with_their_own_keys(marker, key, photo)
     shared = pickle.loads(pickle.dumps(marker))
     with ThreadPoolExecutor(4) as pool:
         marked = list(pool.map(lambda name: shared.embed(photo, key.derive(name), name), "abcd"))
-    assert [marker.decode(image, key.derive(name)).text for image, name in zip(marked, "abcd", strict=True)] == [
-        *"abcd"
-    ]
+    for image, name in zip(marked, "abcd", strict=True):
+        assert marker.decode(image, key.derive(name)).text == name

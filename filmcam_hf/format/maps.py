@@ -19,7 +19,7 @@ from .polar import SYMBOLS
 
 TILE = 256
 # Shares of the mark's power.
-DATA_SHARE, PILOT_SHARE, LINE_SHARE, BINDING_SHARE = 0.69, 0.10, 0.12, 0.14  # the last is met only in part
+DATA_SHARE, PILOT_SHARE, LINE_SHARE, BINDING_SHARE = 0.69, 0.10, 0.12, 0.22  # about a third of the last is spent
 LINE_SETS = 3
 LINES = 16  # a colour. Few strong lines are easier to find, at the same power, than many faint ones
 # Cycles a tile, of luma and of chroma: where the rest of the mark lies, and within what a thumbnail keeps.

@@ -15,7 +15,7 @@ from ..format.maps import BINDING_SHARE, DATA_SHARE, LINE_SHARE, PILOT_SHARE, TI
 from ..keys import Key
 from ..models.features import Features, to_rgb
 from ..models.film import FilmParameters, modulate
-from ..models.filmcam import FilmCamEmbedder, apply_gain
+from ..models.filmcam import FilmCamEmbedder, apply_evenly, apply_gain
 from ..reading.geometry import fft_size, fold, pad_to
 from .strength import scale_gain, texture_share
 
@@ -91,7 +91,7 @@ class Carrier:
         for carrier, (_, lines, _, _) in zip(shaped, self.layers, strict=True):
             carrier += lines
         height, width = features.detail.shape[-2:]
-        return to_rgb(apply_gain(shaped[..., :height, :width], gain))[..., : self.size[0], : self.size[1]]
+        return to_rgb(apply_evenly(shaped[..., :height, :width], gain))[..., : self.size[0], : self.size[1]]
 
 
 def gain_for(frames: Sequence[Frame], gain: Tensor, features: Features) -> Tensor:

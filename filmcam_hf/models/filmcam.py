@@ -20,7 +20,7 @@ KNOTS, KNOT_SPACING = 19, 0.04  # cycles a cell; the last knot lies past the spe
 LOWEST_FREQUENCY = 0.03  # below it the mark would look like blotches, and disturb the binding feature
 
 # Largest gain of luma and of chroma, in 8-bit levels, on a smooth area and on any area.
-SMOOTH_CEILING, TEXTURED_CEILING = (0.9, 0.66), (6.0, 2.0)
+SMOOTH_CEILING, TEXTURED_CEILING = (0.9, 0.62), (6.0, 2.0)
 MASKING = (0.25, 0.04)  # how far texture lifts each: it hides grain well, and coloured specks badly
 
 
@@ -183,6 +183,13 @@ class FilmCamModel(FilmCamPreTrainedModel):
 def apply_gain(carrier: Tensor, gain: Tensor) -> Tensor:
     """Scale a ``(batch, 3, height, width)`` carrier by the embedder's quarter-size gain."""
     return carrier * F.interpolate(gain, scale_factor=4, mode="bilinear")
+
+
+def apply_evenly(carrier: Tensor, gain: Tensor) -> Tensor:
+    """`apply_gain`, with the carrier's chance swells and lulls flattened: on a smooth area they show as mottling."""
+    wanted = gain.square()
+    found = wanted * blur(halve(halve(carrier.square())), 1)
+    return apply_gain(carrier, gain * ((wanted.sum(1, True) + 1e-6) / (found.sum(1, True) + 1e-6)).sqrt())
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

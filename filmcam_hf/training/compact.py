@@ -6,13 +6,14 @@ Random white maps stand in for keyed ones, so the loss is dense and no key or pa
 import random
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from ..models import FilmCamConfig, FilmCamModel
 from ..models.features import analyse, to_rgb
-from ..models.filmcam import apply_gain, fast_dtype
+from ..models.filmcam import apply_evenly, fast_dtype
 from .compression import straight_through
 from .noise import damage, gaussian_windows, resize, separable
 from .recipe import Recipe
@@ -25,8 +26,9 @@ CHIPS = 3 * 256 * 256
 SHARP_KNEE, GENTLE_KNEE = 900.0, 3000.0
 QUICK_WEIGHT = 0.4
 RAMP_STEPS = 300
-MSE_BUDGET, SSIM_BUDGET = 1.25, 0.006  # 47.2 dB, and an SSIM of 0.994
-SMOOTH_RMS = 0.85  # levels; a smooth block pays for anything more
+BUDGET_SIDES, MSE_BUDGETS = (256, 512), (1.28, 1.0)  # 47.1 dB, and 48.1 dB for covers of 1024-pixel images
+SSIM_BUDGET = 0.006
+SMOOTH_RMS = 0.84  # levels; a smooth block pays for anything more
 
 
 def _ssim_loss(covers: Tensor, residual: Tensor) -> Tensor:
@@ -59,10 +61,10 @@ def _correlation(evidence: Tensor, chips: Tensor, response: Tensor) -> Tensor:
 
 
 class CompactRecipe(Recipe):
-    sides = (128, 192, 224, 256, 256, 256, 256, 288, 288, 288, 288, 384, 512)
+    sides = (128, 192, 256, 256, 256, 256, 288, 288, 288, 384, 512, 512)
     coverage = 0.5
-    steps = 12_000
-    batch_size = 48
+    steps = 11_000
+    batch_size = 6
     log_prices: Tensor
 
     def __init__(self, model: FilmCamModel | None = None) -> None:
@@ -86,7 +88,7 @@ class CompactRecipe(Recipe):
         chips = torch.randn_like(canvas)
         response = embedder.spectrum(PATCH, PATCH)
         gain = embedder(analyse(canvas), side / PATCH)
-        mark = to_rgb(apply_gain(torch.fft.irfft2(torch.fft.rfft2(chips) * response), gain))
+        mark = to_rgb(apply_evenly(torch.fft.irfft2(torch.fft.rfft2(chips) * response), gain))
         residual = resize(mark, side)
         marked = (covers + straight_through(residual.round(), residual)).clamp(0, 255)
 
@@ -104,9 +106,9 @@ class CompactRecipe(Recipe):
             figures[f"{name}_db"] = 10 * (CHIPS * rho.detach() ** 2 + 50).log10().mean()
 
         mse, ssim_loss = residual.square().mean() + 1 / 12, _ssim_loss(covers, marked - covers)
-        spent = torch.stack([mse / MSE_BUDGET, ssim_loss / SSIM_BUDGET])
+        spent = torch.stack([mse / float(np.interp(side, BUDGET_SIDES, MSE_BUDGETS)), ssim_loss / SSIM_BUDGET])
         # The paper's second stage: the same residual from a marked image as from its cover, which removal needs.
         drift = (embedder(analyse(canvas + mark.detach()), side / PATCH) - gain).square().mean()
-        loss = loss + (self.log_prices.exp() * spent).sum() + 6 * _smooth_area_loss(covers, residual) + 4 * drift
+        loss = loss + (self.log_prices.exp() * spent).sum() + 10 * _smooth_area_loss(covers, residual) + 4 * drift
         self.log_prices = (self.log_prices + 0.02 * (spent.detach() - 1)).clamp(-6, 2)
         return {"loss": loss, **figures, "mse": mse, "ssim_loss": ssim_loss, "drift": drift}

@@ -60,6 +60,13 @@ def grey(images: Tensor, rng: random.Random) -> Tensor:
     return (0.299 * red + 0.587 * green + 0.114 * blue).expand_as(images)
 
 
+def monochrome(images: Tensor, rng: random.Random) -> Tensor:
+    """Grey, or half of the time a tint such as sepia, whose colour follows the brightness."""
+    luma = grey(images, rng)
+    tint = images.new_empty(len(images), 3, 1, 1).uniform_(-0.7, 0.7) * (_uniform(images, 0, 1) < 0.5)
+    return luma + tint * luma * (1 - luma / 255)
+
+
 def colour_jiggle(images: Tensor, rng: random.Random, reach: float) -> Tensor:
     """Change saturation, and turn hues a little."""
     turned = images + (images.roll(1, dims=1) - images.roll(-1, dims=1)) * _uniform(images, -reach, reach) / 3
@@ -102,7 +109,7 @@ EDITS: tuple[tuple[Edit, float], ...] = (
     (partial(brightness, reach=0.6), 0.2),
     (partial(contrast, reach=0.6), 0.12),
     (partial(colour_jiggle, reach=0.5), 0.1),
-    (grey, 0.12),
+    (monochrome, 0.18),
     (gaussian_blur, 0.1),
     (motion_blur, 0.05),
     (sharpen, 0.04),
