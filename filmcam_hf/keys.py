@@ -5,6 +5,7 @@ import hmac
 import os
 import re
 import secrets
+import unicodedata
 from pathlib import Path
 
 from .errors import InvalidKeyError
@@ -86,9 +87,9 @@ class Key:
 
     def derive(self, name: str) -> "Key":
         """A key for one tenant or purpose. It reveals nothing of this key or of its other children."""
-        if not isinstance(name, str) or not name:
-            raise InvalidKeyError("A derived key needs a name: a string that is not empty.")
-        return Key(self.stream(KEY_BYTES, "derive", name))
+        if not isinstance(name, str) or not name or re.search("[\ud800-\udfff]", name):
+            raise InvalidKeyError("A derived key needs a name: valid Unicode text that is not empty.")
+        return Key(self.stream(KEY_BYTES, "derive", unicodedata.normalize("NFC", name)))
 
     @property
     def fingerprint(self) -> str:

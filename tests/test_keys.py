@@ -82,3 +82,9 @@ def test_derived_keys_are_repeatable_and_distinct(key, other_key):
 def test_a_stream_is_the_documented_function(key):
     seed = hmac.digest(bytes(range(32)), b"\0\0\0\2ab\0\0\0\1c", "sha256")
     assert key.stream(40, "ab", b"c") == hashlib.shake_256(seed).digest(40) != key.stream(40, "a", "bc")
+
+
+def test_both_spellings_of_an_accent_derive_one_key(key):
+    assert key.derive("Caf\u00e9") == key.derive("Cafe\u0301") != key.derive("Cafe")
+    with pytest.raises(InvalidKeyError, match="Unicode"):
+        key.derive("\ud800")

@@ -31,4 +31,6 @@ def load_model(source: str | os.PathLike[str] | None = None, **hub_options: Any)
         raise CheckpointError(f"The checkpoint {source} lacks {len(missing)} weights, among them {missing[0]}.")
     if not all(weight.isfinite().all() for weight in model.parameters()):
         raise CheckpointError(f"The checkpoint {source} holds weights that are NaN or infinite.")
+    for tensor in model.state_dict(keep_vars=True).values():
+        tensor.data = tensor.data.clone()  # or it stays mapped to the file, and changes when the file does
     return model
