@@ -65,12 +65,15 @@ def test_composing_in_logit_space_is_undone_even_on_white(model):
     ],
 )
 def test_a_saved_model_loads_with_automodel_and_gives_the_same(small, changes, images, tmp_path):
+    torch.manual_seed(0)
     model = FilmCamPaperModel(FilmCamPaperConfig(**small | changes)).eval()
     model.save_pretrained(tmp_path)
     loaded, eight = AutoModel.from_pretrained(tmp_path), KEY[:, :8]
-    assert torch.equal(loaded.embed(images, eight, eight), model.embed(images, eight, eight))
-    assert torch.equal(loaded(images, eight), model(images, eight))
-    assert not torch.equal(model(images, ~eight), model(images, eight))
+    torch.testing.assert_close(loaded.state_dict(), model.state_dict(), rtol=0, atol=0)
+    # Weights that are mapped from a file are aligned otherwise, which changes the last bit of a sum.
+    torch.testing.assert_close(loaded.embed(images, eight, eight), model.embed(images, eight, eight))
+    torch.testing.assert_close(loaded(images, eight), model(images, eight))
+    assert not torch.allclose(model(images, ~eight), model(images, eight), atol=1e-3)
 
 
 @pytest.mark.parametrize(
