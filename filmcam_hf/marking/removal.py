@@ -19,11 +19,12 @@ from ..reading.weighing import REGIONS, shift_ramp
 from .residual import Carrier, Pattern, Spectra, cell_size, gain_for
 
 EXACT_ROUNDS = 3
+LARGE_CELL = 3.0  # pixels, from which the canvas averages out so much of the error that one round less will do
 # Levels by which a pure black or white value may have been moved there by the mark. Most were there already, but a
 # page of 254 is all of the other kind.
 CLIPPED_REACHES = (0, 1, 2, 255)
 ADAPTIVE_ROUNDS = 20
-QUIET_SCORE = 6.0  # standard score of the whole mark under which its pilot, a fifth of it, is lost in chance
+QUIET_SCORE = 6.0  # standard score of the whole mark, under which its pilot is lost in chance
 
 
 def exact_attempts(embedder: FilmCamEmbedder, spectra: Spectra, pattern: Pattern, mark: Mark) -> Iterator[Tensor]:
@@ -32,7 +33,7 @@ def exact_attempts(embedder: FilmCamEmbedder, spectra: Spectra, pattern: Pattern
     carrier = Carrier([pattern], [mark.lock.whole_shift], mark.view.size, pixels.device)
     restored = offered = None
     for reach in CLIPPED_REACHES:
-        for _ in range(EXACT_ROUNDS):
+        for _ in range(EXACT_ROUNDS - (cell_size(pixels) >= LARGE_CELL)):
             if restored is not None:
                 features = analyse(to_canvas(restored, carrier.size))
             gain = gain_for([mark.frame], embedder(features, cell_size(pixels)), features)
