@@ -60,8 +60,8 @@ class FilmCamPaperModel(PreTrainedModel):
 
     def _init_weights(self, module: nn.Module) -> None:
         """Each layer keeps its own start. Loading leaves empty the tables that timm computes instead of saving."""
-        if hasattr(module, "init_non_persistent_buffers"):
-            module.init_non_persistent_buffers()
+        if fill := getattr(module, "init_non_persistent_buffers", None):
+            fill()
 
     def load_pretrained_backbone(self) -> None:
         """Download the backbone's weights from timm, as the start of a new training run."""
