@@ -24,9 +24,10 @@ GREY_BOOST = 1.4  # of luma, when it must do the work of chroma too
 
 # The rule, which later releases may change.
 GREY_ENERGY = 1e-3
-SIZES, SIZE_PSNR = (0.5, 1.0, 2.0, 4.0), (40.0, 43.0, 46.9, 48.6)  # target by pixels a cell: small images need more
+SIZES, SIZE_PSNR = (0.5, 1.0, 2.0, 4.0), (40.0, 43.0, 46.95, 48.65)  # target by pixels a cell: small images need more
 SMALL_LEVELS = (7.0, 5.0, 0.0, 0.0)  # by which the same sizes may lift smooth areas
-TYPICAL_SNR, SNR_SLOPE, SNR_REACH = 2700.0, 0.4, (-1.5, 1.0)  # decibels of PSNR for each one of SNR, and their limits
+TYPICAL_SNR, SNR_SLOPE, SNR_REACH = 2700.0, 0.55, (-2.3, 1.2)  # decibels of PSNR for each one of SNR, and their limits
+GREY_SHARE = 0.4  # of the SNR, that is left without chroma
 KEPT_POWER = 0.9  # of the gain's, after scaling up
 SAFE_SNR = 5500.0  # as predicted. The reader gets a fifth of it or more, and needs about 450
 
@@ -77,7 +78,7 @@ def choose(pixels: Tensor, features: Features, gain: Tensor, cell_size: float, o
     choices = []
     for index, (grey, unclipped) in enumerate(zip(greys, _unclipped_share(pixels), strict=True)):
         powers = scale_gain(gain[index, None], texture[index, None], levels, grey).square()
-        snr = TILE * TILE * 2 * float(clarity[index, 0].mean())
+        snr = TILE * TILE * 2 * float(clarity[index, 0].mean()) * (GREY_SHARE if grey else 1)
         target = psnr - offset + float(np.clip(SNR_SLOPE * 10 * math.log10(snr / TYPICAL_SNR), *SNR_REACH))
         reached = 10 * (255**2 / (KEPT_POWER * powers.mean((1, 2, 3)) + 1 / 12)).log10()
         level = int((reached - target).abs().argmin())
