@@ -136,9 +136,8 @@ class Reader:
         lock = self._lock(view.quick, geometry, None)
         return (force or lock.score > HINT) and self.read(view, geometry, view.quick, lock) and self.settled
 
-    def _leads(self, view: View) -> Iterator[Proposal]:
+    def _leads(self, view: View, proposals: list[Proposal]) -> Iterator[Proposal]:
         """Proposals that the pilot supports, best first. A sure one is offered before the rest are probed."""
-        proposals = view.spectrum.proposals(self.maps)
         scored = list(zip(view.spectrum.probe(self.pilot, proposals[:2]), proposals[:2], strict=True))
         if (best := max(scored, key=lambda lead: lead[0]))[0] > SURE:
             scored = [lead for lead in scored if lead is not best]
@@ -154,15 +153,28 @@ class Reader:
         direct = Geometry.direct(view.size)
         if self.best_score > HOPELESS and self._persist(view, direct, None):
             return True
-        for proposal in self._leads(view):
-            geometry = Geometry.from_frequency_map(view.size, proposal.frequency_map)
-            plane = geometry.to_plane(view.quick)
-            lock = self._lock(plane, geometry, proposal.line_set)
-            if lock.score > SURE and self.read(view, geometry, plane, lock) and self.settled:
-                return True
-            if self._persist(view, geometry, proposal.line_set):
+        proposals = view.spectrum.proposals(self.maps)
+        for proposal in self._leads(view, proposals):
+            if self._follow(view, proposal):
+                self._prefer_newer(view, [other for other in proposals if other.is_nearer_than(proposal)])
                 return True
         return self._salvage(view)
+
+    def _follow(self, view: View, proposal: Proposal) -> bool:
+        geometry = Geometry.from_frequency_map(view.size, proposal.frequency_map)
+        plane = geometry.to_plane(view.quick)
+        lock = self._lock(plane, geometry, proposal.line_set)
+        if lock.score > SURE and self.read(view, geometry, plane, lock) and self.settled:
+            return True
+        return self._persist(view, geometry, proposal.line_set)
+
+    def _prefer_newer(self, view: View, less_changed: list[Proposal]) -> None:
+        """Marking again can miss an older mark that was moved. The newer one has been through one edit less."""
+        for score, proposal in zip(view.spectrum.probe(self.pilot, less_changed), less_changed, strict=True):
+            rival = Reader(self.key, self.embedder_id, self.response, self.budget)
+            if score > HINT and rival._follow(view, proposal) and rival.settled:
+                self.mark, self.soft = rival.mark, rival.soft
+                return
 
     def _salvage(self, view: View) -> bool:
         rough = view.parts(careful=False)

@@ -40,6 +40,16 @@ class Proposal:
     frequency_map: Matrix
     line_set: int | None
 
+    @property
+    def change(self) -> float:
+        """How far it is from no change. A mirroring counts like a small crop."""
+        mirrored = bool(np.linalg.det(self.frequency_map) < 0)
+        return float(np.linalg.norm(self.frequency_map * [-1 if mirrored else 1, 1] - np.eye(2))) + 0.1 * mirrored
+
+    def is_nearer_than(self, other: "Proposal") -> bool:
+        """Nearer to no change, and not just a neighbour that would find the same mark."""
+        return self.change < other.change and bool(np.linalg.norm(self.frequency_map - other.frequency_map) > 0.05)
+
 
 def _sample_index(frequencies: NDArray[np.floating]) -> NDArray[np.intp]:
     """Indices along one axis of the spectrum. Those past its reach fall on its first row, which is kept blank."""
