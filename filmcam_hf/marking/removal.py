@@ -58,7 +58,7 @@ def _bands_on_canvas(embedder: FilmCamEmbedder, spectra: Spectra, pattern: Patte
 def _masks(view: View, size: tuple[int, int]) -> Tensor:
     """``(2, parts, cells)``: for luma and for chroma, overlapping regions and then classes of texture."""
     regions = F.interpolate(torch.eye(REGIONS**2).view(-1, 1, REGIONS, REGIONS), size, mode="bilinear")
-    masks = torch.cat([regions.expand(-1, 2, -1, -1), pad_to(texture_masks(view.features), size)])
+    masks = torch.cat([regions.expand(-1, 2, -1, -1), pad_to(texture_masks(view.features, 1), size)])
     return masks.flatten(2).transpose(0, 1).contiguous()
 
 

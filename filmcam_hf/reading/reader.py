@@ -28,7 +28,7 @@ LIST_WIDTH = 128
 READING_ORDER = (16, 8, 32)  # length classes, commonest first
 HINT, SURE = 36.0, 90.0  # pilot scores: chance reaches the first on a few images in a hundred, and never the second
 HOPELESS = 42.0  # after the careful network; no payload reads under it
-LINE_HINT, UNEVEN_HINT = 1.13, 66.0  # what chance seldom gives the lines, and the pilot, of a mark split into parts
+LINE_HINT, UNEVEN_HINT = 1.09, 66.0  # what chance seldom gives the lines, and the pilot, of a mark split into parts
 
 
 @dataclass(frozen=True)
@@ -177,16 +177,15 @@ class Reader:
                 return
 
     def _salvage(self, view: View) -> bool:
-        rough = view.parts(careful=False)
-        likely = (lines for lines, height in enumerate(rough.line_heights(self.maps)) if height > LINE_HINT)
-        if all(rough.lock(self.pilot, lines).score < UNEVEN_HINT for lines in likely):
+        heights = view.quick_parts.line_heights(self.maps)
+        likely = (lines for lines in range(LINE_SETS) if heights[lines] > LINE_HINT or self.best_score > HINT)
+        if all(view.quick_parts.lock(self.pilot, lines).score < UNEVEN_HINT for lines in likely):
             return False
-        for parts in (view.parts(careful=True), rough):
-            lock = max((parts.lock(self.pilot, lines) for lines in range(LINE_SETS)), key=lambda lock: lock.score)
-            chips = parts.chips(lock, self.response, self.maps)
-            if self._read_chips(view, Geometry.direct(view.size), chips, lock, thorough=True):
-                return True
-        return False
+        locks = [view.careful_parts[0].lock(self.pilot, lines) for lines in range(LINE_SETS)]
+        lock = max(locks, key=lambda lock: lock.score)
+        chips = torch.stack([parts.chips(lock, self.response, self.maps) for parts in view.careful_parts])
+        direct = Geometry.direct(view.size)
+        return any(self._read_chips(view, direct, each, lock, thorough=True) for each in (chips.sum(0), *chips))
 
     def result(self, keys: int = 1) -> DecodeResult:
         """The verdict, with a p-value that counts every key of the call. Pilot and tag each get half of the risk."""

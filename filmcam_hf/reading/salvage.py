@@ -30,9 +30,9 @@ def _join_chroma(planes: Tensor, axis: int) -> Tensor:
     return torch.stack([luma, red + yellow], axis)
 
 
-def texture_masks(features: Features) -> Tensor:
+def texture_masks(features: Features, radius: int = 0) -> Tensor:
     """``(TEXTURES, 2, height, width)``: one picture's cells from smoothest to busiest, in luma and in chroma."""
-    energy = blur(_join_chroma(features.energy.cpu(), 1), 2)[0]
+    energy = blur(_join_chroma(features.energy.cpu(), 1), radius)[0]
     edges = np.quantile(energy[:, ::3, ::3].numpy(), np.arange(1, TEXTURES) / TEXTURES, axis=(1, 2))
     texture = (energy > torch.from_numpy(edges).float()[..., None, None]).sum(0)
     return F.interpolate((texture == torch.arange(TEXTURES).view(-1, 1, 1, 1)).float(), scale_factor=2)
@@ -51,8 +51,9 @@ def _weights(soft: Tensor, pilot_scores: Tensor) -> Tensor:
 class Parts:
     """``(3, height, width)`` evidence of an image whose geometry is untouched, split by texture."""
 
-    def __init__(self, evidence: Tensor, features: Features) -> None:
-        self.planes = evidence * texture_masks(features)[:, [0, 1, 1], : evidence.shape[1], : evidence.shape[2]]
+    def __init__(self, evidence: Tensor, features: Features, radius: int = 0) -> None:
+        masks = texture_masks(features, radius)[:, [0, 1, 1], : evidence.shape[1], : evidence.shape[2]]
+        self.planes = evidence * masks
         self.spectra = torch.fft.rfft2(fold(self.planes))
 
     def line_heights(self, maps: KeyedMaps) -> list[float]:

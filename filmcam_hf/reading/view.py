@@ -28,7 +28,6 @@ class View:
         self.size = canvas_size(*pixels.shape[1:3])
         self.box = (slice(None), slice(None))
         self._careful: dict[float, Tensor] = {}
-        self._parts: dict[bool, Parts] = {}
 
     @classmethod
     def of_batch(cls, extractor: FilmCamExtractor, pixels: Tensor) -> list["View"]:
@@ -55,13 +54,19 @@ class View:
     def plain(self) -> Tensor:
         return plain_evidence(self.features)[0, :, : self.size[0], : self.size[1]].cpu()
 
-    def parts(self, careful: bool) -> Parts:
-        """Plain evidence joins a network's here, since the networks suppress a mark that has been tampered with."""
-        if careful not in self._parts:
-            plain, learned = self.plain, self.careful() if careful else self.quick
-            mixed = plain / (plain.norm() + 1e-12) + learned / (learned.norm() + 1e-12)
-            self._parts[careful] = Parts(mixed, self.features)
-        return self._parts[careful]
+    def _with_plain(self, learned: Tensor) -> Tensor:
+        """The networks suppress a mark that has been tampered with, and plain evidence does not."""
+        return self.plain / (self.plain.norm() + 1e-12) + learned / (learned.norm() + 1e-12)
+
+    @cached_property
+    def quick_parts(self) -> Parts:
+        return Parts(self._with_plain(self.quick), self.features)
+
+    @cached_property
+    def careful_parts(self) -> list[Parts]:
+        """Several splits, whose errors differ: their sum is a decibel better than the best."""
+        kinds = ((self._with_plain(self.careful()), 0), (self.careful(), 2), (self.plain, 4))
+        return [Parts(evidence, self.features, radius) for evidence, radius in kinds]
 
     def structure(self, geometry: Geometry) -> Tensor:
         """The picture's coarse structure on the mark's plane, and zero where the picture does not reach."""
