@@ -5,6 +5,7 @@ the processor's cache, and memory stays near the size of the image itself.
 """
 
 from functools import lru_cache
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -60,11 +61,11 @@ def to_canvas(pixels: Tensor, size: tuple[int, int]) -> Tensor:
     return canvas.mul_(255 / full_scale(pixels.dtype)).expand(-1, 3, -1, -1)
 
 
-def add_residual(pixels: Tensor, residual: Tensor, clipped_reach: int | None = None) -> Tensor:
+def add_residual(pixels: Tensor, residual: Tensor, clipped_reach: int | Literal["half"] | None = None) -> Tensor:
     """Scale a ``(batch, 3, height, width)`` RGB residual up to ``pixels``, round it to 8-bit levels, and add it.
 
     Whole levels survive a later conversion to 8 bits. With ``clipped_reach``, pure black and white values move by no
-    more than that: removal must not take back what clipping threw away.
+    more than that many levels, or half of their change: removal must not take back what clipping threw away.
     """
     _, height, width, channels = pixels.shape
     exact = torch.int16 if pixels.dtype == torch.uint8 else torch.float32  # the quickest type that holds the sums
@@ -76,7 +77,8 @@ def add_residual(pixels: Tensor, residual: Tensor, clipped_reach: int | None = N
         change = (weights @ wide[source]).round_().to(exact).view(strip.shape)
         if clipped_reach is not None:
             # Quicker than a boolean mask.
-            reach = (white - strip).minimum(strip).sign_().mul_(255).clamp_(min=clipped_reach)
+            reach = (white - strip).minimum(strip).sign_().mul_(255)
+            reach += change.abs().short() >> 1 if clipped_reach == "half" else clipped_reach
             change.clamp_(-reach, reach)
         if white != 255:
             change *= white / 255

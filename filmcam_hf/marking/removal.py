@@ -1,6 +1,7 @@
 """Candidates for an image without its mark, best first. The caller decodes each, and keeps the first that is clean."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -17,12 +18,14 @@ from ..reading.salvage import TEXTURES, texture_masks
 from ..reading.view import View
 from ..reading.weighing import REGIONS, shift_ramp
 from .residual import Carrier, Pattern, Spectra, cell_size, gain_for
+from .strength import unclipped_share
 
 EXACT_ROUNDS = 3
 LARGE_CELL = 3.0  # pixels, from which the canvas averages out so much of the error that one round less will do
 # Levels by which a pure black or white value may have been moved there by the mark. Most were there already, but a
 # page of 254 is all of the other kind.
 CLIPPED_REACHES = (0, 1, 2, 255)
+MOSTLY_UNCLIPPED = 0.88  # in such a picture they are highlights and shadows, for which halfway is the best guess
 ADAPTIVE_ROUNDS = 20
 QUIET_SCORE = 6.0  # standard score of the whole mark, under which its pilot is lost in chance
 
@@ -32,7 +35,8 @@ def exact_attempts(embedder: FilmCamEmbedder, spectra: Spectra, pattern: Pattern
     pixels, features = mark.view.pixels, mark.view.features
     carrier = Carrier([pattern], [mark.lock.whole_shift], mark.view.size, pixels.device)
     restored = offered = None
-    for reach in CLIPPED_REACHES:
+    first: list[int | Literal["half"]] = ["half"] if unclipped_share(pixels)[0] > MOSTLY_UNCLIPPED else []
+    for reach in (*first, *CLIPPED_REACHES):
         for _ in range(EXACT_ROUNDS - (cell_size(pixels) >= LARGE_CELL)):
             if restored is not None:
                 features = analyse(to_canvas(restored, carrier.size))

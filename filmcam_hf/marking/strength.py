@@ -60,7 +60,7 @@ class Choice:
     safe: bool  # so far above what reading needs that the mark need not be read back
 
 
-def _unclipped_share(pixels: Tensor) -> list[float]:
+def unclipped_share(pixels: Tensor) -> list[float]:
     """Of a grid of each picture's values. Pure black and white take only half of a mark."""
     sample = pixels[:, :: pixels.shape[1] // 32, :: pixels.shape[2] // 32].float()
     return ((sample > 0) & (sample < full_scale(pixels.dtype))).float().mean((1, 2, 3)).tolist()
@@ -76,7 +76,7 @@ def choose(pixels: Tensor, features: Features, gain: Tensor, cell_size: float, o
     clarity = (halve(features.energy)[..., ::2, ::2].cpu() + 10).reciprocal()
     greys = (features.colour[:, 1:, ::2, ::2].square().mean((1, 2, 3)) < GREY_ENERGY).cpu()
     choices = []
-    for index, (grey, unclipped) in enumerate(zip(greys, _unclipped_share(pixels), strict=True)):
+    for index, (grey, unclipped) in enumerate(zip(greys, unclipped_share(pixels), strict=True)):
         powers = scale_gain(gain[index, None], texture[index, None], levels, grey).square()
         snr = TILE * TILE * 2 * float(clarity[index, 0].mean()) * (GREY_SHARE if grey else 1)
         target = psnr - offset + float(np.clip(SNR_SLOPE * 10 * math.log10(snr / TYPICAL_SNR), *SNR_REACH))
