@@ -7,14 +7,13 @@ the lines lie and never on their phases, which the false-alarm bound relies on.
 
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import product
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional as F
 
 from ..format.filters import blur
 from ..format.maps import LINE_MARGIN, LINE_RADII, LINE_SETS, LINES, TILE, KeyedMaps, to_complex
@@ -75,6 +74,12 @@ def _probe_frequencies() -> NDArray[np.int64]:
     return grid[:, np.hypot(*grid) <= PROBE_RADIUS]
 
 
+@lru_cache(maxsize=64)  # the fixed proposals come up for every image
+def _probe_index(*frequency_map: float) -> NDArray[np.intp]:
+    columns, rows = _sample_index(np.reshape(frequency_map, (2, 2)) @ _probe_frequencies())
+    return rows * _SIDE + columns
+
+
 def _sum_windows(planes: Bytes, corners: NDArray[np.intp], shape: tuple[int, int]) -> Bytes:
     """Add up the windows of ``shape`` at each ``(row, column)`` corner of the last two axes."""
     total = np.zeros((*planes.shape[:-2], *shape), np.uint8)
@@ -116,13 +121,14 @@ class Spectrum:
         planes = to_complex(evidence[:, : 2 * TILE, : 2 * TILE])
         # Transform one axis at a time, and drop what is out of reach before the next. Centring the image on the
         # origin keeps the phase from turning quickly between samples.
-        for axis in (-1, -2):
-            length = planes.shape[axis]
-            padded = F.pad(planes.movedim(axis, -1), (0, size - length)).roll(-(length // 2), -1)
+        for _ in range(2):
+            _, length, across = planes.shape
+            half, padded = length // 2, planes.new_zeros(2, across, size)
+            padded[..., : length - half], padded[..., -half:] = planes[:, half:].mT, planes[:, :half].mT
             full = torch.fft.fft(padded)
-            planes = torch.cat([full[..., -_CENTRE:], full[..., :_CENTRE]], -1).movedim(-1, axis)
+            planes = torch.cat([full[..., -_CENTRE:], full[..., :_CENTRE]], -1)
         planes[:, 0] = planes[:, :, 0] = 0
-        self.values = planes.contiguous()
+        self.values = planes
 
     @cached_property
     def peaks(self) -> Bytes:
@@ -184,7 +190,7 @@ class Spectrum:
 
     def probe(self, pilot: Pilot, proposals: list[Proposal]) -> list[float]:
         """Roughly the score that `Pilot.lock` would give each proposal, without resampling the evidence."""
-        x, y = frequencies = _probe_frequencies()
+        x, y = _probe_frequencies()
         values = self.values.numpy().reshape(2, -1)
         tile_index, grid_index = y % TILE * TILE + x % TILE, y % PROBE_GRID * PROBE_GRID + x % PROBE_GRID
         templates = {
@@ -193,8 +199,7 @@ class Spectrum:
         }
         products, scores = np.zeros((2, PROBE_GRID, PROBE_GRID), np.complex64), []
         for proposal in proposals:
-            columns, rows = _sample_index(proposal.frequency_map @ frequencies)
-            found = values.take(rows * _SIDE + columns, axis=1) * templates[proposal.line_set]
+            found = values.take(_probe_index(*proposal.frequency_map.flat), axis=1) * templates[proposal.line_set]
             for plane, row in zip(products.reshape(2, -1), found, strict=True):
                 plane[grid_index] = row
             scores.append(float(correlate(torch.from_numpy(products))[2].max()))
