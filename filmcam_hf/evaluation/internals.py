@@ -20,7 +20,7 @@ from ..models.features import analyse
 from ..reading.reader import Mark, Reader, read
 from ..reading.result import DecodeResult
 from ..reading.view import View
-from ..reading.weighing import Matched, soft_symbols
+from ..reading.weighing import Matched, plane_spectrum, soft_symbols
 from ..watermarker import Watermarker
 
 
@@ -72,7 +72,9 @@ class Internals:
 
     def aligned_symbols(self, image: Image.Image, key: Key, mark: Mark) -> np.ndarray:
         """Soft symbols where ``mark`` is known to lie, which show what is left of it when the pilot is gone."""
-        matched = Matched(self.view(image).careful(), mark.lock, self.scheme.spectra.full, keyed_maps(key))
+        matched = Matched(
+            plane_spectrum(self.view(image).careful()), mark.lock, self.scheme.spectra.full, keyed_maps(key)
+        )
         return soft_symbols(matched.by_colour(), matched.shift, keyed_maps(key))
 
     def residual(self, image: Image.Image, key: Key, frame: Frame, shift: tuple[int, int]) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 
 from ..format import polar
 from ..format.frame import OVERHEAD, TAG_BYTES, Frame
-from ..format.maps import LINE_SETS, KeyedMaps, Variant, keyed_maps
+from ..format.maps import LINE_SETS, TILE, KeyedMaps, Variant, keyed_maps
 from ..keys import Key
 from .belonging import Belonging, judge
 from .geometry import Geometry
@@ -17,7 +17,7 @@ from .refine import refine
 from .result import DecodeResult
 from .search import PROPOSALS, Proposal, fixed_proposals
 from .view import View
-from .weighing import Matched, soft_symbols
+from .weighing import Matched, plane_spectrum, soft_symbols
 
 FALSE_ALARM = 1e-6
 MAX_TAGS = 2**18  # tried in one decode, over all keys, geometries, lengths and lists: under 1e-9 of the tags
@@ -77,8 +77,8 @@ class Reader:
         """A mark is called transplanted only once the careful network agrees."""
         return self.mark is not None and self.mark.belonging.verdict != "transplanted"
 
-    def _lock(self, plane: torch.Tensor, geometry: Geometry, line_set: int | None) -> Lock:
-        lock = self.pilot.lock(plane, line_set)
+    def _count(self, lock: Lock, geometry: Geometry) -> Lock:
+        """Let a lock count toward the p-value."""
         if lock.chance < self.chance:
             self.chance, self.located = lock.chance, geometry
         return lock
@@ -95,7 +95,8 @@ class Reader:
 
     def read(self, view: View, geometry: Geometry, plane: torch.Tensor, lock: Lock, thorough: bool = False) -> bool:
         """Try for the frame at one alignment."""
-        matched = Matched(plane, lock, self.response, self.maps)
+        is_tile = plane is view.quick and view.size == (TILE, TILE)
+        matched = Matched(view.tile_spectrum if is_tile else plane_spectrum(plane), lock, self.response, self.maps)
         ways = (matched.by_colour, matched.by_band_and_region)[: 1 + thorough]
         return any(self._read_chips(view, geometry, weigh(), lock, thorough) for weigh in ways)
 
@@ -121,7 +122,7 @@ class Reader:
         if evidence.shape[1:] != view.size:
             geometry = replace(geometry, homography=geometry.matrix)
         plane = geometry.to_plane(evidence)
-        lock = self._lock(plane, geometry, line_set)
+        lock = self._count(self.pilot.lock(plane, line_set), geometry)
         if lock.score < HINT:
             return False
         if geometry.homography is None and self.read(view, geometry, plane, lock, thorough=True):
@@ -133,7 +134,7 @@ class Reader:
     def read_direct(self, view: View, force: bool = False) -> bool:
         """Read an image whose geometry is untouched, with the quick network. ``force`` reads without a pilot too."""
         geometry = Geometry.direct(view.size)
-        lock = self._lock(view.quick, geometry, None)
+        lock = self._count(self.pilot.lock_spectrum(view.tile_spectrum), geometry)
         return (force or lock.score > HINT) and self.read(view, geometry, view.quick, lock) and self.settled
 
     def _leads(self, view: View, proposals: list[Proposal]) -> Iterator[Proposal]:
@@ -163,7 +164,7 @@ class Reader:
     def _follow(self, view: View, proposal: Proposal) -> bool:
         geometry = Geometry.from_frequency_map(view.size, proposal.frequency_map)
         plane = geometry.to_plane(view.quick)
-        lock = self._lock(plane, geometry, proposal.line_set)
+        lock = self._count(self.pilot.lock(plane, proposal.line_set), geometry)
         if lock.score > SURE and self.read(view, geometry, plane, lock) and self.settled:
             return True
         return self._persist(view, geometry, proposal.line_set)

@@ -27,7 +27,7 @@ SCALES = (0.4, 1.9)  # of frequency: from a crop to 16% of the area, to a pictur
 LOG_STEP, ANGLES = 0.008, 784  # under half a line's width at the outermost line
 _SCALE_STEPS = round(math.log(SCALES[1] / SCALES[0]) / LOG_STEP)
 PROPOSALS = 12
-PROBE_RADIUS, PROBE_GRID = 68, 160
+PROBE_RADIUS, PROBE_GRID = 78, 192
 # Without lines, only a plain crop is searched for: down to 72% of the area.
 BLIND_SCALES = tuple(0.99**step for step in range(1, 17))
 

@@ -12,7 +12,8 @@ from ..images.limits import is_readable
 from ..images.resample import to_canvas
 from ..models.features import Features, analyse, plain_evidence
 from ..models.filmcam import FilmCamExtractor, fast_dtype
-from .geometry import Geometry, fft_size, pad_to
+from .geometry import Geometry, fft_size, fold, pad_to
+from .pilot import limited_spectrum
 from .salvage import Parts
 from .search import Spectrum
 
@@ -45,6 +46,10 @@ class View:
             evidence = self.extractor(features, True, fast_dtype(self.pixels.device))
             self._careful[enlarge] = evidence[0, :, : size[0], : size[1]].cpu()
         return self._careful[enlarge]
+
+    @cached_property
+    def tile_spectrum(self) -> Tensor:
+        return limited_spectrum(fold(self.quick))
 
     @cached_property
     def spectrum(self) -> Spectrum:

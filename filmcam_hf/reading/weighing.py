@@ -40,15 +40,18 @@ def standard_scores(parts: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
     return region_sums(parts * reference.conj()) / spread, spread
 
 
-class Matched:
-    """Evidence on the mark's plane after the embedder's own filter, moved to a whole shift."""
+def plane_spectrum(plane: Tensor) -> Tensor:
+    return limited_spectrum(pad_to(plane, fft_size(plane.shape[1:])))
 
-    def __init__(self, plane: Tensor, lock: Lock, response: Response, maps: KeyedMaps) -> None:
+
+class Matched:
+    """The `plane_spectrum` of evidence after the embedder's own filter, moved to a whole shift."""
+
+    def __init__(self, spectrum: Tensor, lock: Lock, response: Response, maps: KeyedMaps) -> None:
         self.lock, self.maps = lock, maps
-        self.size = fft_size(plane.shape[1:])
+        self.size = (spectrum.shape[1], spectrum.shape[2])
         self.shift = lock.whole_shift
         fraction = (lock.shift[0] - self.shift[0], lock.shift[1] - self.shift[1])
-        spectrum = limited_spectrum(pad_to(plane, self.size))
         self.spectrum = spectrum * (response(*self.size) * shift_ramp(fraction, self.size))
 
     def by_colour(self) -> Tensor:
