@@ -18,7 +18,7 @@ from ..reading.salvage import TEXTURES, texture_masks
 from ..reading.view import View
 from ..reading.weighing import REGIONS, shift_ramp
 from .residual import Carrier, Pattern, Spectra, cell_size, gain_for
-from .strength import unclipped_share
+from .strength import are_grey, unclipped_share
 
 EXACT_ROUNDS = 3
 LARGE_CELL = 3.0  # pixels, from which the canvas averages out so much of the error that one round less will do
@@ -26,6 +26,7 @@ LARGE_CELL = 3.0  # pixels, from which the canvas averages out so much of the er
 # page of 254 is all of the other kind.
 CLIPPED_REACHES = (0, 1, 2, 255)
 MOSTLY_UNCLIPPED = 0.88  # in such a picture they are highlights and shadows, for which halfway is the best guess
+BRIGHTNESS = (0.299, 0.587, 0.114)
 ADAPTIVE_ROUNDS = 20
 QUIET_SCORE = 6.0  # standard score of the whole mark, under which its pilot is lost in chance
 
@@ -33,6 +34,8 @@ QUIET_SCORE = 6.0  # standard score of the whole mark, under which its pilot is 
 def exact_attempts(embedder: FilmCamEmbedder, spectra: Spectra, pattern: Pattern, mark: Mark) -> Iterator[Tensor]:
     """Re-encode and subtract. The gain barely depends on the mark, so a few rounds find nearly every pixel."""
     pixels, features = mark.view.pixels, mark.view.features
+    if are_grey(features)[0] and not mark.frame.luma_only:
+        return  # its colour was taken away after marking
     carrier = Carrier([pattern], [mark.lock.whole_shift], mark.view.size, pixels.device)
     restored = offered = None
     first: list[int | Literal["half"]] = ["half"] if unclipped_share(pixels)[0] > MOSTLY_UNCLIPPED else []
@@ -82,6 +85,9 @@ def adaptive_attempts(
     """
     view = mark.view
     bands, size = _bands_on_canvas(embedder, spectra, pattern, mark), fft_size(view.size)
+    if mark.frame.luma_only:
+        bands[:, 1] = 0
+    grey = are_grey(view.features)[0]
     masks = _masks(view, size)
     amounts = torch.zeros(2, len(bands), len(masks[0]), 2)  # real and imaginary
     steps, previous = torch.full_like(amounts, 0.15), torch.zeros_like(amounts)
@@ -100,8 +106,7 @@ def adaptive_attempts(
         weights = torch.complex(amounts[..., 0] @ masks, amounts[..., 1] @ masks).transpose(0, 1)
         estimate = to_real((bands * weights.unflatten(2, size)).sum(0))
         residual = to_rgb(estimate[None, :, : view.size[0], : view.size[1]]).to(pixels.device)
-        grey = pixels.shape[3] == 1 or mark.frame.luma_only
-        restored = add_residual(
-            mark.view.pixels, -(residual.mean(1, keepdim=True).expand_as(residual) if grey else residual)
-        )
+        if grey:  # it stays grey, and holds some of chroma's pattern in its brightness
+            residual = (residual * residual.new_tensor(BRIGHTNESS).view(3, 1, 1)).sum(1, True).expand_as(residual)
+        restored = add_residual(mark.view.pixels, -residual)
         (view,) = View.of_batch(view.extractor, restored)

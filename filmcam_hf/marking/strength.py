@@ -60,6 +60,10 @@ class Choice:
     safe: bool  # so far above what reading needs that the mark need not be read back
 
 
+def are_grey(features: Features) -> Tensor:
+    return (features.colour[:, 1:, ::2, ::2].square().mean((1, 2, 3)) < GREY_ENERGY).cpu()
+
+
 def unclipped_share(pixels: Tensor) -> list[float]:
     """Of a grid of each picture's values. Pure black and white take only half of a mark."""
     sample = pixels[:, :: pixels.shape[1] // 32, :: pixels.shape[2] // 32].float()
@@ -74,7 +78,7 @@ def choose(pixels: Tensor, features: Features, gain: Tensor, cell_size: float, o
     # Every other cell each way is plenty for means.
     gain, texture = gain[..., ::2, ::2].cpu(), texture_share(features)[..., ::2, ::2].cpu()
     clarity = (halve(features.energy)[..., ::2, ::2].cpu() + 10).reciprocal()
-    greys = (features.colour[:, 1:, ::2, ::2].square().mean((1, 2, 3)) < GREY_ENERGY).cpu()
+    greys = are_grey(features)
     choices = []
     for index, (grey, unclipped) in enumerate(zip(greys, unclipped_share(pixels), strict=True)):
         powers = scale_gain(gain[index, None], texture[index, None], levels, grey).square()
