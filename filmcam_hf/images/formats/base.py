@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 
 from ...errors import FilmCamError, ImageError, ImageTooLargeError
 from ..limits import MAX_PIXELS, check_pixels
-from ..quality import BEST_QUALITY, LOSSY_QUALITY
+from ..quality import BEST_QUALITY, LOSSY_QUALITY, NO_LOSS
 
 REMOTE_MANIFEST = b"dcterms:provenance"  # the XMP property that points to a C2PA manifest kept elsewhere
 PALETTE_NOTE = "written with 8 bits a channel, since a palette or a few grey levels cannot hold the mark"
@@ -92,6 +92,7 @@ class ImageFile(ABC):
     frames = 1
     cmyk = False
     lossy = False
+    can_turn_lossless = False
     signed = False
     profile: bytes | None = None  # ICC; set by the lossy formats, for converting them
 
@@ -122,7 +123,10 @@ class ImageFile(ABC):
     @property
     def qualities(self) -> tuple[int, ...]:
         """The qualities to try when writing, in order."""
-        return (LOSSY_QUALITY[self.format], BEST_QUALITY) if self.lossy else (BEST_QUALITY,)
+        if not self.lossy:
+            return (BEST_QUALITY,)
+        # Even at its best quality, a lossy codec can undo enough of a removal to leave a trace of the mark.
+        return (LOSSY_QUALITY[self.format], BEST_QUALITY, NO_LOSS)[: 2 + self.can_turn_lossless]
 
     def check_rewritable(self, *, drop_c2pa: bool = False) -> None:
         if self.frames > 1:

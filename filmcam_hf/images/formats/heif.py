@@ -16,6 +16,7 @@ _NCLX = ("color_primaries", "transfer_characteristics", "matrix_coefficients", "
 
 class HeifFile(ImageFile):
     format = "HEIF"
+    can_turn_lossless = True
 
     def _read_header(self) -> None:
         try:
@@ -50,4 +51,6 @@ class HeifFile(ImageFile):
             mode, pixels = f"{mode};16", narrow(pixels, self._bits) << (16 - self._bits)
         exact = not self.lossy or mode[-1] in "Aa"  # alpha has no quality of its own
         options = self._info | self._colours | save_options(self.format, NO_LOSS if exact else quality)
+        if quality == NO_LOSS and mode.startswith("RGB"):  # or the turn into luma and chroma would still round
+            options["matrix_coefficients"] = _IDENTITY_MATRIX
         pillow_heif.encode(mode, (pixels.shape[1], pixels.shape[0]), pixels.data.cast("B"), stream, **options)

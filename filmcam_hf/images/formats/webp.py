@@ -29,6 +29,7 @@ def _chunks(content: bytes) -> Iterator[tuple[bytes, memoryview]]:
 
 class WebpFile(ImageFile):
     format = "WEBP"
+    can_turn_lossless = True
 
     def _read_header(self) -> None:
         header = WebPImageFile(self._stream)
@@ -39,11 +40,6 @@ class WebpFile(ImageFile):
         kinds = {kind for kind, _ in _chunks(self._content())}
         self.lossy, self._animated = _LOSSY_COLOUR in kinds, b"ANIM" in kinds
         self.signed = _MANIFEST in kinds or REMOTE_MANIFEST in header.info.get("xmp", b"")
-
-    @property
-    def qualities(self) -> tuple[int, ...]:
-        # Even at its best quality, lossy WebP often undoes enough of a removal to leave a trace of the mark.
-        return (*super().qualities, NO_LOSS) if self.lossy else super().qualities
 
     def _decode(self) -> np.ndarray:
         if self._animated:
