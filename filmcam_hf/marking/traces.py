@@ -35,9 +35,8 @@ def may_hold_mark(evidence: Tensor, pilot: Pilot) -> bool:
     heights = (rows / (means[:, :, None] + 1e-20)).view(2, TILE, TILE).numpy()
     # Mirrorings and quarter turns keep the lines on known bins, where even faint ones add up.
     x, y = pilot.maps.lines[..., 0], pilot.maps.lines[..., 1]
-    down, across = np.array([(a * u, b * v) for u, v in ((y, x), (x, y)) for a in (1, -1) for b in (1, -1)]).swapaxes(
-        0, 1
-    )
+    turned = [(a * u, b * v) for u, v in ((y, x), (x, y)) for a in (1, -1) for b in (1, -1)]
+    down, across = np.stack(turned, axis=1)
     if heights[[[0], [1]], down, across].mean(3).max() > TURNED_HEIGHT:
         return True
     return int((heights * _line_region() > LINE_HEIGHT).sum()) >= SUSPECT_LINES

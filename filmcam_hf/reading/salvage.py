@@ -5,6 +5,7 @@ it is busy. So the evidence is split by colour, band and texture, and each part 
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -54,7 +55,10 @@ class Parts:
     def __init__(self, evidence: Tensor, features: Features, radius: int = 0) -> None:
         masks = texture_masks(features, radius)[:, [0, 1, 1], : evidence.shape[1], : evidence.shape[2]]
         self.planes = evidence * masks
-        self.spectra = torch.fft.rfft2(fold(self.planes))
+
+    @cached_property
+    def spectra(self) -> Tensor:
+        return torch.fft.rfft2(fold(self.planes))
 
     def line_heights(self, maps: KeyedMaps) -> list[float]:
         """Each set's mean power over that of the bins around its lines. It needs no shift, so it is quick."""
